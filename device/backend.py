@@ -1,0 +1,32 @@
+"""What an operator needs of a back end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from padcheck.device.move import Job
+from padcheck.device.opencl.launch import Variant
+from padcheck.device.tensor import Tensor
+from padcheck.device.window import Window
+
+
+class Work(NamedTuple):
+    """One window of a configured operator, with the OpenCL variants it may run as, best first."""
+
+    window: Window
+    itemsize: int
+    job: Callable[[Window], Job]
+    variants: Sequence[Variant]
+
+
+class Prepared(NamedTuple):
+    variant: str
+    run: Callable[[Sequence[Tensor]], None]
+
+
+class Backend(Protocol):
+    def variant_names(self, variants: Sequence[Variant], folds: bool) -> list[str]: ...
+
+    def prepare(self, work: Work, forced: str | None) -> Prepared | None:
+        """Pick and build. None only if the forced variant cannot run this layout."""

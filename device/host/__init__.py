@@ -1,0 +1,1 @@
+"""The threaded back end on numpy memory."""

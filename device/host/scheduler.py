@@ -1,0 +1,90 @@
+"""The host back end: splits a window into parts that fit the cache, and gives them to threads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+from padcheck.device.backend import Prepared, Work
+from padcheck.device.host.kernels import Step, block_steps, gather_step, has_few_blocks
+from padcheck.device.move import Move
+from padcheck.device.opencl.launch import Variant
+from padcheck.device.tensor import Tensor
+from padcheck.reference.dtypes import Array
+
+_PART_BYTES = 4 << 20
+_FORCED_PARTS = 3
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+class Scheduler:
+    """Pass one as `context` to choose the number of threads; the default is one for each core."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = usable_cores() if threads is None else threads
+        self._pool = ThreadPoolExecutor(self.threads, "padcheck")
+
+    def variant_names(self, variants: Sequence[Variant], folds: bool) -> list[str]:
+        """`threads` is the usual choice of kernels, but split however small the window is."""
+        return ["blocks", "gather", "threads"] if folds else ["blocks", "threads"]
+
+    def prepare(self, work: Work, forced: str | None) -> Prepared | None:
+        most = _PART_BYTES // work.itemsize
+        if forced == "threads":
+            most = min(most, max(1, -(-work.window.size // _FORCED_PARTS)))
+        parts, used = [], "blocks"
+        for window in work.window.parts(most):
+            steps: list[Step] = []
+            for move in work.job(window).moves:
+                if not _suits(move, forced):
+                    return None
+                if forced == "gather" or not has_few_blocks(move):
+                    steps.append(gather_step(move))
+                    used = "gather"
+                else:
+                    steps += block_steps(move, work.itemsize)
+            parts.append(steps)
+        return Prepared(forced or used, partial(self._run, parts))
+
+    def _run(self, parts: Sequence[Sequence[Step]], tensors: Sequence[Tensor]) -> None:
+        memories = [tensor.memory.view(tensor.info.dtype.bits) for tensor in tensors]
+        count = min(self.threads, len(parts))
+        if count == 1:
+            _run_parts(parts, memories)
+            return
+        # Each thread takes a contiguous share, so that no two of them fault in the same page.
+        cuts = [len(parts) * share // count for share in range(count + 1)]
+        shares = [parts[cuts[share] : cuts[share + 1]] for share in range(count)]
+        others = [self._pool.submit(_run_parts, share, memories) for share in shares[1:]]
+        try:
+            _run_parts(shares[0], memories)
+        finally:
+            for other in others:
+                other.result()
+
+
+def _suits(move: Move, forced: str | None) -> bool:
+    if forced == "gather":
+        return move.mode != "constant"
+    return forced != "blocks" or has_few_blocks(move)
+
+
+def _run_parts(parts: Sequence[Sequence[Step]], memories: Sequence[Array]) -> None:
+    for steps in parts:
+        for step in steps:
+            step(memories)
+
+
+@cache
+def _scheduler_of(process: int) -> Scheduler:
+    return Scheduler()
+
+
+def default_scheduler() -> Scheduler:
+    """One for each process: a forked child has none of its parent's threads."""
+    return _scheduler_of(os.getpid())

@@ -1,0 +1,116 @@
+"""The one form that every operator is reduced to before a back end sees it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from padcheck.device.window import Window
+from padcheck.reference.dtypes import DataType, Quantization
+from padcheck.reference.layout import Layout
+
+
+class Axis(NamedTuple):
+    """Output index i < `extent` reads source index i - `before`, folded into `size`."""
+
+    extent: int
+    out_stride: int
+    size: int
+    stride: int
+    before: int = 0
+
+    @property
+    def is_plain(self) -> bool:
+        return self.before == 0 and self.size == self.extent
+
+    def holds(self, inner: Axis) -> bool:
+        """Whether one step of this axis is exactly one pass over `inner`, which is plain."""
+        return (
+            inner.is_plain
+            and self.out_stride == inner.extent * inner.out_stride
+            and (self.size <= 1 or self.stride == inner.extent * inner.stride)
+        )
+
+
+class Requantization(NamedTuple):
+    dtype: DataType
+    old: Quantization
+    new: Quantization
+
+
+class Move(NamedTuple):
+    """Fills a box of the output from tensor number `source`. Axes run outermost first."""
+
+    source: int
+    axes: tuple[Axis, ...]
+    out_offset: int
+    offset: int
+    mode: str = "constant"
+    constant: int = 0
+    requantization: Requantization | None = None
+
+    @classmethod
+    def between(cls, source: int, read: Layout, written: Layout) -> Move:
+        """A plain copy between two views of one shape."""
+        axes = map(Axis, written.shape, written.strides, read.shape, read.strides)
+        return cls(source, tuple(axes), written.offset, read.offset)
+
+    @property
+    def size(self) -> int:
+        return math.prod(axis.extent for axis in self.axes)
+
+    def within(self, window: Window) -> Move:
+        """The part of this move that lies in `window`, which may stick out of it."""
+        out_offset, axes = self.out_offset, []
+        for (extent, out_stride, size, stride, before), start, stop in zip(
+            self.axes, window.start, window.stop, strict=True
+        ):
+            start = max(start, 0)
+            out_offset += start * out_stride
+            extent = max(min(stop, extent) - start, 0)
+            axes.append(Axis(extent, out_stride, size, stride, before - start))
+        return Move(self.source, tuple(axes), out_offset, *self[3:])
+
+    def simplified(self) -> Move:
+        """The same move on as few axes as possible, in the output's memory order."""
+        offset, fills, kept = self.offset, self.mode == "constant", []
+        for extent, out_stride, size, stride, before in self.axes:
+            if fills or (before <= 0 and extent - before <= size):
+                # No fold looks past what the output shows, so the rest of the source is dropped.
+                first, last = max(-before, 0), min(extent - before, size)
+                if first < last:
+                    offset += first * stride
+                    size, before = last - first, max(before, 0)
+                else:
+                    size = before = 0
+            if extent > 1 or size != 1 or before:
+                kept.append(Axis(extent, out_stride, size, stride if size > 1 else 1, before))
+        kept.sort(key=lambda axis: abs(axis.out_stride) if axis.extent > 1 else math.inf)
+        merged = kept[:1] or [Axis(1, 1, 1, 1)]
+        for axis in kept[1:]:
+            inner = merged[-1]
+            if (fills or axis.is_plain) and axis.holds(inner):
+                n = inner.extent
+                merged[-1] = Axis(
+                    axis.extent * n, inner.out_stride, axis.size * n, inner.stride, axis.before * n
+                )
+            else:
+                merged.append(axis)
+        return Move(self.source, tuple(reversed(merged)), self.out_offset, offset, *self[4:])
+
+
+class Job(NamedTuple):
+    """What one window of one operator comes to: simplified moves that write distinct elements.
+
+    `ring` is set where the moves are whole rings, in place: it is one move, not simplified, over
+    the planes with their rings, of which only the elements outside the source are to be written.
+    """
+
+    itemsize: int
+    moves: tuple[Move, ...]
+    ring: Move | None = None
+
+    @classmethod
+    def of(cls, itemsize: int, moves: Iterable[Move], ring: Move | None = None) -> Job:
+        return cls(itemsize, tuple(move.simplified() for move in moves if move.size), ring)

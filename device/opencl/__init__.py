@@ -1,0 +1,1 @@
+"""The OpenCL back end. Each kernel in kernels/ has a launcher of the same name here."""

@@ -1,0 +1,77 @@
+"""A job seen as a line of small dense output cells that all gather in the same way.
+
+A cell is a small padded plane, or one row of narrow concatenated inputs. Its index arithmetic is
+done once, here, and the kernel repeats it from a table.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from padcheck.device.move import Job
+from padcheck.device.opencl.elements import element_launch
+from padcheck.device.opencl.launch import MOST_SOURCES, NARROW, Launch
+from padcheck.device.runs import addresses
+from padcheck.device.window import Window
+from padcheck.reference.dtypes import Array
+from padcheck.reference.layout import Layout
+
+_MOST_CELL_BYTES = 16 << 10
+CONSTANT = -1
+
+
+class Cells(NamedTuple):
+    job: Job
+    cells: int
+    size: int
+    out_offset: int
+
+    def period(self, cells: int) -> tuple[Array, Array]:
+        """For each output element of the first `cells` cells: its move's number or CONSTANT, and
+        its address relative to that move's offset."""
+        origin = np.empty(cells * self.size, np.int32)
+        address = np.empty_like(origin)
+        for number, move in enumerate(self.job.moves):
+            line = move.axes[0]._replace(extent=cells, size=cells)
+            axes = (line, *move.axes[1:])
+            shape, strides = zip(*(axis[:2] for axis in axes), strict=True)
+            written = Layout(shape, strides, move.out_offset - self.out_offset)
+            read, inside = addresses(move._replace(axes=axes, offset=0))
+            written.view(origin)[...] = np.where(inside, number, CONSTANT)
+            written.view(address)[...] = read
+        return origin, address
+
+    def leftovers(self, done: int) -> list[Launch]:
+        """The cells after the last whole period go to the general kernel."""
+        if done == self.cells:
+            return []
+        launches = []
+        for move in self.job.moves:
+            rest = Window.of([axis.extent for axis in move.axes]).along(0, done, self.cells)
+            launches.append(element_launch(move.within(rest).simplified(), self.job.itemsize))
+        return launches
+
+
+def cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
+    count, size = job.moves[0].axes[0][:2]
+    if len(job.moves) > MOST_SOURCES or not 0 < size * job.itemsize <= _MOST_CELL_BYTES:
+        return None
+    if sum(move.size for move in job.moves) != count * size:
+        return None
+    out_offset = min(move.out_offset for move in job.moves)
+    for move in job.moves:
+        line, *inner = move.axes
+        last = move.out_offset + sum((axis.extent - 1) * axis.out_stride for axis in inner)
+        reach = abs(line.stride) * most_cells_in_period + sum(a.size * abs(a.stride) for a in inner)
+        if (
+            move.requantization
+            or not line.is_plain
+            or line[:2] != (count, size)
+            or any(axis.out_stride < 0 for axis in inner)
+            or last >= out_offset + size
+            or reach * job.itemsize * MOST_SOURCES >= NARROW  # table entries are ints
+        ):
+            return None
+    return Cells(job, count, size, out_offset)

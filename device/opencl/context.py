@@ -1,0 +1,144 @@
+"""The compile context: builds each program once, and turns launches into enqueued kernels."""
+
+from __future__ import annotations
+
+import re
+import threading
+import warnings
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from importlib import resources
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+
+from padcheck.device.backend import Prepared, Work
+from padcheck.device.move import Job
+from padcheck.device.opencl.launch import MOST_ELEMENTS, Launch, Program, Variant, ceil_div
+from padcheck.device.tensor import Tensor
+
+
+@cache
+def _source(name: str) -> str:
+    """A kernel file with its includes in place: -I would put the install path in build options."""
+    text = (resources.files(__package__) / "kernels" / f"{name}.cl").read_text(encoding="utf-8")
+    return re.sub(r'#include "(\w+)\.cl"', lambda include: _source(include[1]), text)
+
+
+class _Ready(NamedTuple):
+    kernel: cl.Kernel
+    global_size: tuple[int]
+    local_size: tuple[int]
+    tensors: tuple[int, ...]
+    extras: tuple[Any, ...]
+
+
+class CompileContext:
+    """The built kernels of one OpenCL context and device. It may be shared between threads."""
+
+    def __init__(self, target: cl.CommandQueue | cl.Context) -> None:
+        is_queue = isinstance(target, cl.CommandQueue)
+        self.context: cl.Context = target.context if is_queue else target
+        self.device: cl.Device = target.device if is_queue else target.devices[0]
+        self._on_gpu = not self.device.type & cl.device_type.CPU
+        self._kernels: dict[Program, tuple[cl.Kernel, int]] = {}
+        # A kernel object holds its arguments until it is enqueued.
+        self._lock = threading.Lock()
+
+    @property
+    def builds(self) -> int:
+        """How many programs have been built."""
+        return len(self._kernels)
+
+    def serves(self, queue: cl.CommandQueue, tensors: Sequence[Tensor]) -> bool:
+        buffers = [t.memory for t in tensors if isinstance(t.memory, cl.MemoryObjectHolder)]
+        contexts = [queue.context, *(buffer.context for buffer in buffers)]
+        return queue.device == self.device and all(other == self.context for other in contexts)
+
+    def variant_names(self, variants: Sequence[Variant], folds: bool) -> list[str]:
+        return [variant.name for variant in variants]
+
+    def prepare(self, work: Work, forced: str | None) -> Prepared | None:
+        names, launches = [], []
+        for window in work.window.parts(MOST_ELEMENTS):
+            job = work.job(window)
+            chosen = self._choose(job, work.variants, forced)
+            if chosen is None and not names:
+                return None
+            name, more = chosen or self._choose(job, work.variants, None) or ("", [])
+            names.append(name)
+            launches += more
+        return Prepared(names[0], partial(self._enqueue, [self._ready(x) for x in launches]))
+
+    def _choose(
+        self, job: Job, variants: Sequence[Variant], forced: str | None
+    ) -> tuple[str, list[Launch]] | None:
+        if not job.moves:
+            general = variants[-1].name
+            return (general, []) if forced in (None, general) else None
+        for variant in variants:
+            wanted = variant.name == forced if forced else variant.suits(job, self._on_gpu)
+            if wanted and (launches := variant.launches(job)) is not None:
+                return variant.name, launches
+        return None
+
+    def _kernel(self, program: Program) -> tuple[cl.Kernel, int]:
+        with self._lock:
+            if program not in self._kernels:
+                source = _source("common") + _source(program.name)
+                options = ["-cl-std=CL1.2", *(f"-D{k}={v}" for k, v in program.defines)]
+                with warnings.catch_warnings():
+                    # Some drivers log remarks about every build.
+                    warnings.simplefilter("ignore", cl.CompilerWarning)
+                    built = cl.Program(self.context, source).build(options, [self.device])
+                kernel = cl.Kernel(built, program.name)
+                limit = kernel.get_work_group_info(
+                    cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device
+                )
+                self._kernels[program] = kernel, min(limit, self.device.max_work_item_sizes[0])
+            return self._kernels[program]
+
+    def _ready(self, launch: Launch) -> _Ready:
+        kernel, limit = self._kernel(launch.program)
+        group = min(launch.group, limit)
+        extras: tuple[Any, ...] = (launch.plan,)
+        if launch.table is not None:
+            flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+            extras = cl.Buffer(self.context, flags, hostbuf=launch.table), launch.plan
+        items = ceil_div(launch.work_items, group) * group
+        return _Ready(kernel, (items,), (group,), (-1, *launch.sources), extras)
+
+    def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
+        if not launches:
+            return
+        output = tensors[-1]
+        queue = next(t.queue for t in (*tensors[:1], *reversed(tensors)) if t.queue is not None)
+        # An empty source has no buffer. It is never read, so the output's stands in.
+        buffers = [output.memory if t.memory is None else t.memory for t in tensors]
+        wait_for = [event for tensor in tensors for event in tensor.events]
+        events = []
+        with self._lock:
+            for kernel, global_size, local_size, used, extras in launches:
+                for position, value in enumerate((*(buffers[index] for index in used), *extras)):
+                    kernel.set_arg(position, value)
+                events.append(
+                    cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, wait_for)
+                )
+        # Array.add_event waits once its list grows, and these functions never wait. The new events
+        # follow the old ones, so they replace them.
+        output.events[:] = [*filter(_guards_host_memory, output.events), *events]
+
+
+def _guards_host_memory(event: cl.Event) -> bool:
+    """Dropping the event of an unfinished host transfer would wait for that transfer."""
+    done = cl.command_execution_status.COMPLETE
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status != done
+
+
+@lru_cache(maxsize=8)
+def _context_for(context: cl.Context, device: cl.Device) -> CompileContext:
+    return CompileContext(cl.CommandQueue(context, device))
+
+
+def default_context(queue: cl.CommandQueue) -> CompileContext:
+    return _context_for(queue.context, queue.device)

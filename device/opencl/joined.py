@@ -1,0 +1,58 @@
+"""Concatenated rows on a GPU: up to eight inputs in one launch, so no cache line is left half written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from padcheck.device.move import Axis, Job, Move
+from padcheck.device.opencl import pieces
+from padcheck.device.opencl.launch import (
+    MOST_SOURCES,
+    Launch,
+    Program,
+    Variant,
+    all_sources,
+    divider,
+    longs,
+)
+
+_PART_FIELDS = 6
+
+
+def _as_matrix(move: Move) -> tuple[Axis, int] | None:
+    """The axis of the rows and the width of a row, if the move is a plain copy of a matrix."""
+    *outer, last = move.axes
+    width = 1
+    if (last.out_stride, last.stride) == (1, 1):
+        width = last.extent
+    else:
+        outer.append(last)
+    if len(outer) > 1 or move.requantization:
+        return None
+    return (outer[0] if outer else Axis(1, 0, 1, 0)), width
+
+
+def _launch(moves: Sequence[Move], itemsize: int) -> Launch | None:
+    matrices = [matrix for matrix in map(_as_matrix, moves) if matrix]
+    if len(matrices) < len(moves) or len({rows[:2] for rows, _ in matrices}) > 1:
+        return None
+    parts: list[int] = []
+    total = 0
+    for move, (rows, width) in zip(moves, matrices, strict=True):
+        slots = pieces.slot_count(width, 0, itemsize)
+        parts += total, slots, width, move.out_offset, move.offset, rows.stride
+        total += slots
+    parts += [0] * (_PART_FIELDS * (MOST_SOURCES - len(moves)))
+    items = rows.extent * total
+    plan = longs(items, *divider(total), rows.out_stride, len(moves), *parts)
+    program = Program.of("joined", itemsize, BATCH=pieces.BATCH)
+    return Launch(program, items, pieces.GROUP, all_sources(moves), None, plan)
+
+
+def _launches(job: Job) -> list[Launch] | None:
+    starts = range(0, len(job.moves), MOST_SOURCES)
+    launches = [_launch(job.moves[at : at + MOST_SOURCES], job.itemsize) for at in starts]
+    return [launch for launch in launches if launch] if all(launches) else None
+
+
+JOINED = Variant("joined", _launches, lambda job, on_gpu: on_gpu and len(job.moves) > 1)

@@ -1,0 +1,103 @@
+// What every kernel shares; it is put in front of each of the other files.
+//
+// ELEMENT is the unsigned type of the element's size, so floats move as bits. INDEX is the type
+// that folds are computed in. With LOOKUP, elements pass through a requantization table.
+// The structs hold only longs, so the host packs them without knowing the device's padding.
+
+#define SIZE ((int)sizeof(ELEMENT))
+#define MAX_RANK 8
+#define MOST_SOURCES 8
+#define PASTE(a, b) a##b
+#define VECTOR(type, lanes) PASTE(type, lanes)
+
+#define SOURCE_PARAMETERS                                           \
+    global const ELEMENT *source0, global const ELEMENT *source1,   \
+    global const ELEMENT *source2, global const ELEMENT *source3,   \
+    global const ELEMENT *source4, global const ELEMENT *source5,   \
+    global const ELEMENT *source6, global const ELEMENT *source7
+#define SOURCES {source0, source1, source2, source3, source4, source5, source6, source7}
+
+#if LOOKUP
+#define TABLE_PARAMETER global const ELEMENT *table,
+#define TABLE_ARGUMENT table,
+#define CONVERT(element) table[element]
+#else
+#define TABLE_PARAMETER
+#define TABLE_ARGUMENT
+#define CONVERT(element) (element)
+#endif
+
+enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
+
+typedef struct { long by, magic, shift; } Divider;
+
+// Output index i reads source index i - before, folded into size.
+typedef struct { Divider extent; long out_stride, size, stride, before; } Axis;
+
+// A box of the output and where it reads. The axes run innermost first.
+typedef struct { long out_offset, offset, mode, value, rank; Axis axes[MAX_RANK]; } Walk;
+
+// A contiguous output row: the elements from start to stop are a straight run of the source.
+// size and before count units, which are groups of elements that fold together.
+typedef struct { long length, start, stop, size, before; Divider unit; } Row;
+
+// A plane with its ring: the valid region is `rows` by `columns`, at (top, left).
+typedef struct { long height, top, rows, y_stride, width, left, columns, x_stride; } Ring;
+
+// Where a source's first period starts, and how far the next one is.
+typedef struct { long offset, pitch; } Line;
+
+// Element addresses. Where `inside` is 0 there is no source element: write the constant.
+typedef struct { long out, source; int inside; } Place;
+
+static uint divide(uint number, Divider divider)
+{
+    return (uint)((ulong)(2 * number) * (uint)divider.magic >> 32) >> (uint)divider.shift;
+}
+
+// Maps j, which lies outside 0..n-1, into that range. Not for CONSTANT.
+static INDEX fold(INDEX j, INDEX n, int mode)
+{
+    if (mode == EDGE || n == 1)
+        return j < 0 ? 0 : n - 1;
+    INDEX period = mode == WRAP ? n : mode == REFLECT ? 2 * n - 2 : 2 * n;
+    // Division is slow, and nearly every amount stays within one period.
+    if (j < -period || j >= 2 * period)
+        j %= period;
+    j += j < 0 ? period : j >= period ? -period : 0;
+    return j < n ? j : period - j - (mode == SYMMETRIC);
+}
+
+// The addresses of the walk's element number `index`.
+static Place locate(const Walk *walk, uint index)
+{
+    Place place = {walk->out_offset, walk->offset, 1};
+    // Unrolled, so that the walk stays in the kernel's arguments and is not copied.
+#pragma unroll
+    for (int a = 0; a < MAX_RANK; a++) {
+        if (a >= (int)walk->rank)
+            break;
+        Axis axis = walk->axes[a];
+        uint outer = divide(index, axis.extent);
+        uint i = index - outer * (uint)axis.extent.by;
+        INDEX j = (INDEX)i - (INDEX)axis.before;
+        if (j < 0 || j >= (INDEX)axis.size) {
+            if ((int)walk->mode == CONSTANT)
+                place.inside = 0;
+            else
+                j = fold(j, axis.size, walk->mode);
+        }
+        place.out += i * axis.out_stride;
+        place.source += j * axis.stride;
+        index = outer;
+    }
+    return place;
+}
+
+// Where in the source row a border element x reads. Not for CONSTANT.
+static int border_column(const Row *row, int x, int mode)
+{
+    int step = divide(x, row->unit);
+    int folded = fold(step - (int)row->before, row->size, mode);
+    return x + (folded - step) * (int)row->unit.by;
+}

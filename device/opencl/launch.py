@@ -1,0 +1,98 @@
+"""One kernel launch as plain data, and the structs of kernels/common.cl."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from padcheck.device.lookup import lookup_table
+from padcheck.device.move import Axis, Job, Move
+from padcheck.reference.dtypes import Array
+from padcheck.reference.tensor_info import MAX_RANK
+
+# Larger windows run in parts, so work-item numbers and output indices always fit an int.
+MOST_ELEMENTS = 1 << 30
+# Source extents and amounts below this fold in an int too.
+NARROW = 1 << 29
+MOST_SOURCES = 8
+
+_MODES = {"constant": 0, "reflect": 1, "symmetric": 2, "edge": 3, "wrap": 4}
+_ELEMENTS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}
+_AXIS_FIELDS = 7
+
+
+class Program(NamedTuple):
+    """The kernel `name` of kernels/`name`.cl. No shape is ever among the defines."""
+
+    name: str
+    defines: tuple[tuple[str, object], ...]
+
+    @classmethod
+    def of(cls, name: str, itemsize: int, **defines: object) -> Program:
+        defines = {"ELEMENT": _ELEMENTS[itemsize], "INDEX": "int", "LOOKUP": 0, **defines}
+        return cls(name, tuple(defines.items()))
+
+
+class Launch(NamedTuple):
+    """The kernel's arguments are the output, the `sources`, the `table` if any, and the `plan`."""
+
+    program: Program
+    work_items: int
+    group: int
+    sources: tuple[int, ...]
+    table: Array | None
+    plan: bytes
+
+
+class Variant(NamedTuple):
+    """`launches` is None for a job it cannot run. `suits(job, on_gpu)` says if it is a good choice."""
+
+    name: str
+    launches: Callable[[Job], list[Launch] | None]
+    suits: Callable[[Job, bool], bool]
+
+
+def longs(*fields: int) -> bytes:
+    return struct.pack(f"={len(fields)}q", *fields)
+
+
+def as_long(bits: int) -> int:
+    return bits - (bits >> 63 << 64)
+
+
+def divider(by: int) -> tuple[int, int, int]:
+    """n // by == n * magic >> (31 + shift) for every n below 2^31."""
+    shift = (by - 1).bit_length()
+    return by, -(-(1 << 31 + shift) // by), shift
+
+
+def walk(move: Move, axes: Sequence[Axis]) -> list[int]:
+    """The fields of a Walk over `axes`."""
+    fields = [move.out_offset, move.offset, _MODES[move.mode], as_long(move.constant), len(axes)]
+    for axis in reversed(axes):
+        fields += divider(axis.extent)
+        fields += axis[1:]
+    return fields + [0] * (_AXIS_FIELDS * (MAX_RANK - len(axes)))
+
+
+def is_narrow(move: Move) -> bool:
+    return all(axis.is_plain or max(axis.size, abs(axis.before)) < NARROW for axis in move.axes)
+
+
+def move_launch(
+    name: str, move: Move, itemsize: int, items: int, group: int, plan: bytes, **defines: object
+) -> Launch:
+    """A launch of a kernel that runs one move, requantizing or not."""
+    table = lookup_table(move.requantization) if move.requantization else None
+    program = Program.of(name, itemsize, LOOKUP=int(table is not None), **defines)
+    return Launch(program, items, group, (move.source,), table, plan)
+
+
+def all_sources(moves: Sequence[Move]) -> tuple[int, ...]:
+    """The arguments for SOURCE_PARAMETERS. Unused ones repeat the first."""
+    return tuple(move.source for move in moves) + (moves[0].source,) * (MOST_SOURCES - len(moves))
+
+
+def ceil_div(number: int, by: int) -> int:
+    return -(-number // by)

@@ -1,0 +1,42 @@
+"""Long rows on a GPU: aligned 16-byte pieces, with the row's loose ends shared among them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from padcheck.device.move import Job, Move
+from padcheck.device.opencl.elements import each_move
+from padcheck.device.opencl.launch import Launch, Variant, ceil_div, divider, longs, move_launch
+from padcheck.device.opencl.row_form import row_bytes, rows_of
+
+PIECE_BYTES = 16
+# Pieces for each work-item: two loads in flight hide the latency, and share one row look-up.
+BATCH = 2
+GROUP = 256
+_LOOSE_PER_ITEM = 2
+_LEAST_ROW_BYTES = 16
+
+
+def slot_count(run: int, border: int, itemsize: int) -> int:
+    """Work-items for a row with `run` elements to copy straight and `border` others."""
+    lanes = PIECE_BYTES // itemsize
+    loose = border + run % lanes
+    return max(ceil_div(run // lanes, BATCH), ceil_div(loose, _LOOSE_PER_ITEM))
+
+
+def _launch(move: Move, itemsize: int) -> Launch | None:
+    form = rows_of(move, itemsize)
+    if form is None:
+        return None
+    run = form.stop - form.start
+    slots = slot_count(run, form.length - run, itemsize)
+    items = form.rows * slots
+    plan = longs(items, *divider(slots), *form.fields())
+    return move_launch("pieces", move, itemsize, items, GROUP, plan, BATCH=BATCH)
+
+
+def _suits(job: Job, on_gpu: bool) -> bool:
+    return on_gpu and row_bytes(job) >= _LEAST_ROW_BYTES
+
+
+PIECES = Variant("pieces", partial(each_move, _launch), _suits)

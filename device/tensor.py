@@ -1,0 +1,143 @@
+"""A TensorInfo together with its memory, on the host or on an OpenCL device."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+from numpy.lib.stride_tricks import as_strided
+
+from padcheck.reference.dtypes import Array, QuantizationLike
+from padcheck.reference.rules import Rule
+from padcheck.reference.tensor_info import STRIDES, TensorInfo
+from padcheck.reference.validity.output import require_apart, require_writable
+
+ONE_BACK_END = Rule(
+    "one_back_end", "All tensors have memory: all on the host, or all in one OpenCL context."
+)
+
+# A numpy array or a pyopencl.array.Array.
+AnyArray: TypeAlias = Any
+
+
+class Tensor:
+    """`memory` is the allocation: a flat numpy array, or an OpenCL buffer used through `queue`."""
+
+    def __init__(
+        self,
+        info: TensorInfo | None = None,
+        memory: Any = None,
+        queue: cl.CommandQueue | None = None,
+        events: list[cl.Event] | None = None,
+    ) -> None:
+        self.info = TensorInfo() if info is None else info
+        self.memory = memory
+        self.queue = queue
+        self.events = [] if events is None else events
+
+    @classmethod
+    def wrap(cls, array: AnyArray, quantization: QuantizationLike = None) -> Self:
+        """A tensor on the memory of a numpy or pyopencl array."""
+        array = as_array(array)
+        return cls.on(array, info_of(array, quantization))
+
+    @classmethod
+    def on(cls, array: AnyArray, info: TensorInfo) -> Self:
+        """Like `wrap`, where the array's info is already known."""
+        if not isinstance(array, np.ndarray):
+            return cls(info, array.base_data, array.queue, array.events)
+        bits = array.view(info.dtype.bits)
+        if bits.flags.c_contiguous:
+            return cls(info, bits.reshape(-1))
+        lowest_first = bits[tuple(slice(None, None, -1 if s < 0 else 1) for s in bits.strides)]
+        return cls(info, as_strided(lowest_first, (info.allocation,), (bits.itemsize,)))
+
+    def allocate(self, queue: cl.CommandQueue | None = None) -> Self:
+        """Give the tensor uninitialised memory, on the device of `queue` or else on the host."""
+        info = self.info
+        info.check()
+        info.is_resizable = False
+        self.queue = queue
+        if queue is None:
+            self.memory = np.empty(info.allocation, info.dtype.bits)
+        else:
+            self.memory = cl_array.Array(queue, info.allocation, info.dtype.bits).base_data
+        return self
+
+    @property
+    def array(self) -> AnyArray:
+        """The tensor as a numpy or pyopencl view of its memory."""
+        info, size = self.info, self.info.dtype.itemsize
+        if self.on_host:
+            return info.layout.view(self.memory.view(info.dtype.storage))
+        return cl_array.Array(
+            self.queue,
+            info.shape,
+            info.dtype.storage,
+            data=self.memory,
+            offset=info.offset * size,
+            strides=tuple(stride * size for stride in info.strides),
+            events=self.events,
+        )
+
+    @property
+    def on_host(self) -> bool:
+        return isinstance(self.memory, np.ndarray)
+
+
+def as_array(array: Any) -> AnyArray:
+    return array if isinstance(array, cl_array.Array) else np.asarray(array)
+
+
+def byte_size(memory: Any) -> int:
+    if memory is None:
+        return 0
+    return int(memory.nbytes if isinstance(memory, np.ndarray) else memory.size)
+
+
+def info_of(array: AnyArray, quantization: QuantizationLike = None) -> TensorInfo:
+    info = TensorInfo.of(array, quantization)
+    if not isinstance(array, np.ndarray):
+        if array.offset % info.dtype.itemsize:
+            raise STRIDES.broken(f"byte offset {array.offset} is not a whole {info.dtype}")
+        info.offset = int(array.offset) // info.dtype.itemsize
+        info.allocation = byte_size(array.base_data) // info.dtype.itemsize
+    return info
+
+
+def _root(memory: Any) -> tuple[int, int]:
+    """Which allocation a buffer belongs to, and its byte offset there."""
+    if hasattr(memory, "svm_ptr"):
+        return 0, memory.svm_ptr
+    parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    if parent is None:
+        return memory.int_ptr, 0
+    return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
+
+
+def _stand_in(info: TensorInfo, origin: int, anchor: Array) -> Array:
+    """An array with a device tensor's relative addresses, to compare and never to read."""
+    size = info.dtype.itemsize
+    shifted = as_strided(anchor, (2, size), (origin + info.offset * size, 1))[1].view(info.dtype.bits)
+    return as_strided(shifted, info.shape, [stride * size for stride in info.strides])
+
+
+def require_separate(sources: Sequence[Tensor], output: Tensor) -> None:
+    """Refuse an output that cannot be written, or that shares an element with a source."""
+    if output.on_host:
+        require_writable(output.memory)
+        if any(np.may_share_memory(output.memory, source.memory) for source in sources):
+            require_apart(output.array, [source.array for source in sources])
+    elif output.memory is not None and sources:
+        root, origin = _root(output.memory)
+        places = [(-1, 0) if s.memory is None else _root(s.memory) for s in sources]
+        if any(other == root for other, _ in places):
+            anchor = np.zeros(1, np.uint8)
+            views = [
+                _stand_in(source.info, start - origin, anchor) if other == root else anchor[:0]
+                for source, (other, start) in zip(sources, places, strict=True)
+            ]
+            require_apart(_stand_in(output.info, 0, anchor), views)

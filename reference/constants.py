@@ -1,0 +1,51 @@
+"""How a user's constant becomes the bits of one element."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from padcheck.reference.dtypes import DataType, Quantization
+from padcheck.reference.rules import Rule
+
+CONSTANT_FITS = Rule("constant_fits", "The constant is a number that the type can hold.")
+
+
+def constant_bits(constant: Any, dtype: DataType, quantization: Quantization | None = None) -> int:
+    """The stored bits of `constant`. None is real zero."""
+    if constant is None:
+        return quantization.zero_point % (1 << 8 * dtype.itemsize) if quantization else 0
+    if isinstance(constant, np.generic | np.ndarray) and constant.ndim == 0:
+        if constant.dtype == dtype.storage:
+            return int(constant.view(dtype.bits))
+        constant = constant.item()
+    if not isinstance(constant, int | float | Fraction):
+        raise CONSTANT_FITS.broken(f"constant {constant!r} is not a real number")
+    if dtype.is_float:
+        return int(dtype.storage.type(_nearest_float(constant, dtype)).view(dtype.bits))
+    low, high = dtype.limits
+    if not low <= constant <= high or constant != int(constant):
+        raise CONSTANT_FITS.broken(
+            f"constant {constant} is not an integer in {low}..{high}, as {dtype} needs"
+        )
+    return int(constant) % (1 << 8 * dtype.itemsize)
+
+
+def _nearest_float(number: int | float | Fraction, dtype: DataType) -> float:
+    """Rounded once, exactly. A cast would round twice: through float64, or through float32."""
+    if number == 0 or (isinstance(number, float) and not math.isfinite(number)):
+        return float(number)
+    info = ml_dtypes.finfo(dtype.storage)
+    size = abs(Fraction(number))
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    if size < Fraction(2) ** exponent:
+        exponent -= 1
+    spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
+    nearest = round(size / spacing) * spacing
+    if nearest > float(info.max):
+        raise CONSTANT_FITS.broken(f"constant {number} is past {dtype}'s {float(info.max)}")
+    return float(nearest) if number > 0 else -float(nearest)

@@ -1,0 +1,131 @@
+"""Element types and quantization."""
+
+from __future__ import annotations
+
+import math
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from padcheck.reference.rules import Rule, whole_number
+
+Array: TypeAlias = NDArray[Any]
+
+SUPPORTED_TYPE = Rule("supported_type", "The element type is one of padcheck's.")
+QUANTIZED_TYPE = Rule("quantized_type", "Quantized types, and no others, have a quantization.")
+POSITIVE_SCALE = Rule("positive_scale", "A scale is finite and positive as a float32.")
+ZERO_POINT = Rule("zero_point", "A zero point is a code of its type, and 0 for a symmetric one.")
+
+_QUANTIZED_STORAGE = {
+    "qasymm8": "uint8",
+    "qasymm8_signed": "int8",
+    "qsymm8": "int8",
+    "qasymm16": "uint16",
+    "qsymm16": "int16",
+}
+
+
+class DataType(StrEnum):
+    """An element type. `storage` is its numpy type, and `bits` the unsigned type of that size."""
+
+    BOOL = "bool"
+    UINT8 = "uint8"
+    INT8 = "int8"
+    UINT16 = "uint16"
+    INT16 = "int16"
+    UINT32 = "uint32"
+    INT32 = "int32"
+    UINT64 = "uint64"
+    INT64 = "int64"
+    FLOAT16 = "float16"
+    BFLOAT16 = "bfloat16"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+    QASYMM8 = "qasymm8"
+    QASYMM8_SIGNED = "qasymm8_signed"
+    QSYMM8 = "qsymm8"
+    QASYMM16 = "qasymm16"
+    QSYMM16 = "qsymm16"
+
+    def __init__(self, name: str) -> None:
+        stored = ml_dtypes.bfloat16 if name == "bfloat16" else _QUANTIZED_STORAGE.get(name, name)
+        self.storage: np.dtype[Any] = np.dtype(stored)
+        self.itemsize: int = self.storage.itemsize
+        self.bits: np.dtype[Any] = np.dtype(f"u{self.itemsize}")
+        self.is_float: bool = "float" in name
+        self.is_quantized: bool = name in _QUANTIZED_STORAGE
+        self.is_symmetric: bool = name.startswith("qsymm")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of a type that is not a float."""
+        if self is DataType.BOOL:
+            return 0, 1
+        count = 1 << 8 * self.itemsize
+        return (-count // 2, count // 2 - 1) if self.storage.kind == "i" else (0, count - 1)
+
+    def scalar(self, bits: int) -> Any:
+        """The numpy scalar that has these bits."""
+        return self.bits.type(bits).view(self.storage)
+
+
+_BY_NAME: dict[str, DataType] = {dtype.value: dtype for dtype in DataType}
+_PLAIN = {dtype.storage: dtype for dtype in DataType if not dtype.is_quantized}
+# Reversed, so that int8 codes default to the type that allows any zero point.
+_QUANTIZED = {dtype.storage: dtype for dtype in reversed(DataType) if dtype.is_quantized}
+
+
+def data_type(name: Any, quantized: bool = False) -> DataType:
+    """The type with this name or numpy type; `quantized` picks the one stored as that integer."""
+    if isinstance(name, str):
+        found = _BY_NAME.get(name.lower())
+    else:
+        try:
+            found = None if name is None else _PLAIN.get(np.dtype(name))
+        except TypeError:
+            found = None
+    if found is None:
+        raise SUPPORTED_TYPE.broken(f"{name!r} is not one of {', '.join(DataType)}")
+    return _QUANTIZED.get(found.storage, found) if quantized and not found.is_quantized else found
+
+
+class Quantization(NamedTuple):
+    """real = (code - zero_point) * scale"""
+
+    scale: float
+    zero_point: int = 0
+
+
+QuantizationLike: TypeAlias = tuple[float, int] | None
+
+
+def as_quantization(pair: QuantizationLike) -> Quantization | None:
+    """A (scale, zero_point) pair with its scale rounded to float32."""
+    if pair is None:
+        return None
+    try:
+        scale, zero_point = pair
+        with np.errstate(over="ignore"):
+            scale = float(np.float32(scale))
+    except (TypeError, ValueError, OverflowError):
+        raise QUANTIZED_TYPE.broken(f"{pair!r} is not a (scale, zero_point) pair") from None
+    return Quantization(scale, whole_number(zero_point, "a zero point"))
+
+
+def check_quantization(dtype: DataType, quantization: Quantization | None) -> None:
+    if quantization is None:
+        if dtype.is_quantized:
+            raise QUANTIZED_TYPE.broken(f"{dtype} needs a scale and a zero point")
+        return
+    if not dtype.is_quantized:
+        raise QUANTIZED_TYPE.broken(f"{dtype} is not quantized, but has {quantization}")
+    if not 0 < quantization.scale < math.inf:
+        raise POSITIVE_SCALE.broken(f"scale {quantization.scale} is not finite and positive")
+    low, high = (0, 0) if dtype.is_symmetric else dtype.limits
+    if not low <= quantization.zero_point <= high:
+        raise ZERO_POINT.broken(
+            f"zero point {quantization.zero_point} is outside {low}..{high} for {dtype}"
+        )

@@ -1,0 +1,55 @@
+"""The golden model of concatenate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from padcheck.reference.dtypes import Array, Quantization, QuantizationLike
+from padcheck.reference.golden.output import output_array
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity.concatenate import check_concatenate, input_quantizations
+
+
+def requantize(codes: Array, old: Quantization, new: Quantization, lean: int = 0) -> Array:
+    """`codes` in another quantization.
+
+    A `lean` of -1 or 1 gives the lowest or highest result that a library may give near a tie.
+    """
+    y = (codes.astype(np.float64) - old.zero_point) * old.scale / new.scale
+    if lean:
+        near_tie = np.abs(y - np.floor(y) - 0.5) <= 2.0**-22 * (np.abs(y) + abs(new.zero_point))
+        y = np.where(near_tie, np.floor(y) + (lean > 0), y)
+    limits = np.iinfo(codes.dtype)
+    result: Array = np.clip(np.rint(y) + new.zero_point, limits.min, limits.max)
+    return result.astype(codes.dtype)
+
+
+def concatenate(
+    arrays: Sequence[ArrayLike],
+    axis: int = 0,
+    *,
+    out: Array | None = None,
+    offset: int = 0,
+    quantizations: Sequence[QuantizationLike] | None = None,
+    out_quantization: QuantizationLike = None,
+) -> Array:
+    """The arrays one after another along `axis`, from index `offset` of the output."""
+    sources = [np.asarray(x) for x in arrays]
+    pairs = input_quantizations(len(sources), quantizations)
+    infos = [
+        TensorInfo(x.shape, x.dtype, quantization=q) for x, q in zip(sources, pairs, strict=True)
+    ]
+    wanted = out_quantization or (pairs[0] if pairs else None)
+    given = TensorInfo(quantization=wanted) if out is None else TensorInfo.of(out, wanted)
+    output, axis, offset = check_concatenate(infos, given, axis, offset)
+    out = output_array(out, output, sources)
+    for x, info in zip(sources, infos, strict=True):
+        old, new = info.quantization, output.quantization
+        codes = requantize(x, old, new) if old and new and old != new else x
+        part = (slice(None),) * axis + (slice(offset, offset + x.shape[axis]),)
+        out.view(output.dtype.bits)[part] = codes.view(output.dtype.bits)
+        offset += x.shape[axis]
+    return out

@@ -1,0 +1,62 @@
+"""The golden model of pad."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from padcheck.reference.dtypes import Array
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity.pad import PaddingLike, check_pad
+
+CONSTANT = -1
+
+
+def source_index(i: Array, extent: int, before: int, after: int, mode: str) -> Array:
+    """The source index that each output index `i` of one axis reads, or CONSTANT."""
+    first = max(-before, 0)
+    n = extent - first - max(-after, 0)  # what the crop leaves
+    if n <= 0:
+        return np.full_like(i, CONSTANT)
+    j = i - max(before, 0)
+    if mode == "constant":
+        return np.where((j >= 0) & (j < n), first + j, CONSTANT)
+    if mode == "edge":
+        j = np.minimum(np.maximum(j, 0), n - 1)
+    elif mode == "wrap":
+        j = j % n
+    elif mode == "reflect":
+        j = j % max(2 * n - 2, 1)
+        j = np.where(j < n, j, 2 * n - 2 - j)
+    else:  # symmetric
+        j = j % (2 * n)
+        j = np.where(j < n, j, 2 * n - 1 - j)
+    return first + j
+
+
+def gather(bits: Array, indices: Sequence[Array], constant: int) -> Array:
+    """result[i, k, ...] = bits[indices[0][i], indices[1][k], ...], or the constant."""
+    if bits.size == 0:
+        return np.full([len(index) for index in indices], constant, bits.dtype)
+    result: Array = np.ascontiguousarray(bits[np.ix_(*indices)])
+    for axis, index in enumerate(indices):
+        result[(slice(None),) * axis + (index == CONSTANT,)] = constant
+    return result
+
+
+def pad(x: ArrayLike, padding: PaddingLike, mode: str = "constant", constant: Any = None) -> Array:
+    """A new array: `x` with (before, after) elements added to each axis. Negative amounts crop."""
+    x = np.asarray(x)
+    call = check_pad(TensorInfo(x.shape, x.dtype), None, padding, mode, constant)
+    if call.output.size == 0:
+        return np.empty(call.output.shape, x.dtype)
+    indices = [
+        source_index(np.arange(length), extent, before, after, call.mode)
+        for length, extent, (before, after) in zip(
+            call.output.shape, x.shape, call.padding, strict=True
+        )
+    ]
+    return gather(x.view(call.output.dtype.bits), indices, call.constant).view(x.dtype)

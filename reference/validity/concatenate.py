@@ -1,0 +1,67 @@
+"""Valid calls of concatenate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from padcheck.reference.dtypes import QUANTIZED_TYPE, QuantizationLike
+from padcheck.reference.rules import Rule, whole_number
+from padcheck.reference.tensor_info import WINDOW_FITS, TensorInfo
+from padcheck.reference.validity.output import (
+    checked_output,
+    is_given,
+    require_same_type,
+    require_shape,
+)
+
+INPUT_COUNT = Rule("input_count", "Concatenate takes one input or more, the others exactly one.")
+AXIS_RANGE = Rule("axis_range", "The axis is in -rank..rank-1.")
+INPUTS_AGREE = Rule("inputs_agree", "The inputs have one rank, and equal extents off the axis.")
+
+
+class ConcatenateCall(NamedTuple):
+    output: TensorInfo
+    axis: int
+    offset: int
+
+
+def input_quantizations(
+    count: int, quantizations: Sequence[QuantizationLike] | None
+) -> Sequence[QuantizationLike]:
+    if quantizations is None:
+        return [None] * count
+    if len(quantizations) != count:
+        raise QUANTIZED_TYPE.broken(f"{len(quantizations)} quantizations for {count} inputs")
+    return quantizations
+
+
+def check_concatenate(
+    sources: Sequence[TensorInfo], output: TensorInfo | None, axis: int, offset: int
+) -> ConcatenateCall:
+    if not sources:
+        raise INPUT_COUNT.broken("there are 0 inputs to concatenate")
+    for source in sources:
+        source.check()
+    first = sources[0]
+    axis, offset = whole_number(axis, "the axis"), whole_number(offset, "the offset")
+    if not -first.rank <= axis < first.rank:
+        raise AXIS_RANGE.broken(f"axis {axis} is outside rank {first.rank}")
+    axis %= first.rank
+    outer, inner = first.shape[:axis], first.shape[axis + 1 :]
+    for index, source in enumerate(sources):
+        require_same_type(first, source)
+        if (source.rank, source.shape[:axis], source.shape[axis + 1 :]) != (first.rank, outer, inner):
+            raise INPUTS_AGREE.broken(
+                f"input {index}, {list(source.shape)}, differs from {list(first.shape)}"
+                f" off axis {axis}"
+            )
+    total = sum(source.shape[axis] for source in sources)
+    if offset and not is_given(output):
+        raise WINDOW_FITS.broken(f"offset {offset} needs a larger output to be given")
+    output = checked_output(output, first, (*outer, total, *inner), requantizes=True)
+    room = output.shape[axis] if output.rank == first.rank else total
+    require_shape(output, (*outer, room, *inner))
+    if offset < 0 or offset + total > room:
+        raise WINDOW_FITS.broken(f"{total} from offset {offset} is not inside an extent of {room}")
+    return ConcatenateCall(output, axis, offset)

@@ -1,0 +1,67 @@
+"""Valid calls of pad."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from padcheck.reference.constants import constant_bits
+from padcheck.reference.rules import Rule, known_mode, whole_number, whole_numbers
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity.output import checked_output, require_shape
+
+MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
+
+PADDING_FORM = Rule("padding_form", "There is one (before, after) pair for each axis.")
+CROP_FITS = Rule("crop_fits", "On every axis, extent + before + after is not negative.")
+SOMETHING_TO_REPEAT = Rule(
+    "something_to_repeat", "Only constant mode pads an axis that has nothing left."
+)
+
+Padding: TypeAlias = tuple[tuple[int, int], ...]
+PaddingLike: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]]
+
+
+class PadCall(NamedTuple):
+    output: TensorInfo
+    padding: Padding
+    mode: str
+    constant: int
+
+
+def padding_pairs(padding: Any, rank: int) -> Padding:
+    """One pair for each axis, from that or from numpy's short forms: one number, one pair."""
+    if isinstance(padding, np.ndarray):
+        padding = padding.tolist()
+    if not isinstance(padding, Iterable):
+        padding = [whole_number(padding, "the padding")]
+    rows = list(padding)
+    if rows and not any(isinstance(row, Iterable) for row in rows):
+        rows = [rows]
+    pairs = [whole_numbers(row, "padding amounts") for row in rows]
+    if len(pairs) not in (1, rank) or any(len(pair) not in (1, 2) for pair in pairs):
+        raise PADDING_FORM.broken(f"padding {padding!r} is not a pair for each of {rank} axes")
+    return tuple((pair[0], pair[-1]) for pair in pairs) * (rank // len(pairs) if pairs else 0)
+
+
+def check_pad(
+    source: TensorInfo, output: TensorInfo | None, padding: PaddingLike, mode: str, constant: Any
+) -> PadCall:
+    source.check()
+    pairs = padding_pairs(padding, source.rank)
+    mode = known_mode(mode, MODES)
+    shape = []
+    for axis, (extent, (before, after)) in enumerate(zip(source.shape, pairs, strict=True)):
+        if extent + before + after < 0:
+            raise CROP_FITS.broken(f"({before}, {after}) crops axis {axis} past its {extent}")
+        kept = extent + min(before, 0) + min(after, 0)
+        if mode != "constant" and kept <= 0 < max(before, after):
+            raise SOMETHING_TO_REPEAT.broken(
+                f"{mode} by ({before}, {after}) has nothing left of axis {axis}, of extent {extent}"
+            )
+        shape.append(extent + before + after)
+    output = checked_output(output, source, shape)
+    require_shape(output, shape)
+    return PadCall(output, pairs, mode, constant_bits(constant, source.dtype, source.quantization))
