@@ -86,7 +86,10 @@ class Operator(ABC):
     @property
     def variants(self) -> list[str]:
         """The names of this operator's kernel variants on its back end."""
-        return self._own_backend().variant_names(self._variants, self._folds)
+        return self._variant_names(self._own_backend())
+
+    def _variant_names(self, backend: Backend) -> list[str]:
+        return backend.variant_names(self._variants, self._folds)
 
     @property
     def variant(self) -> str:

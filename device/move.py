@@ -24,6 +24,10 @@ class Axis(NamedTuple):
     def is_plain(self) -> bool:
         return self.before == 0 and self.size == self.extent
 
+    @property
+    def is_contiguous(self) -> bool:
+        return self.out_stride == self.stride == 1
+
     def holds(self, inner: Axis) -> bool:
         """Whether one step of this axis is exactly one pass over `inner`, which is plain."""
         return (

@@ -133,11 +133,10 @@ def require_separate(sources: Sequence[Tensor], output: Tensor) -> None:
             require_apart(output.array, [source.array for source in sources])
     elif output.memory is not None and sources:
         root, origin = _root(output.memory)
-        places = [(-1, 0) if s.memory is None else _root(s.memory) for s in sources]
-        if any(other == root for other, _ in places):
-            anchor = np.zeros(1, np.uint8)
-            views = [
-                _stand_in(source.info, start - origin, anchor) if other == root else anchor[:0]
-                for source, (other, start) in zip(sources, places, strict=True)
-            ]
-            require_apart(_stand_in(output.info, 0, anchor), views)
+        end = origin + byte_size(output.memory)
+        for index, source in enumerate(sources):
+            other, start = (-1, 0) if source.memory is None else _root(source.memory)
+            if other == root and start < end and origin < start + byte_size(source.memory):
+                anchor = np.zeros(1, np.uint8)
+                read = _stand_in(source.info, start - origin, anchor)
+                require_apart(_stand_in(output.info, 0, anchor), [*[anchor[:0]] * index, read])

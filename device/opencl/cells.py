@@ -12,7 +12,7 @@ import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl.elements import element_launch
-from padcheck.device.opencl.launch import MOST_SOURCES, NARROW, Launch
+from padcheck.device.opencl.launch import MOST_SOURCES, NARROW, Launch, is_narrow
 from padcheck.device.runs import addresses
 from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
@@ -43,13 +43,19 @@ class Cells(NamedTuple):
             written.view(address)[...] = read
         return origin, address
 
-    def leftovers(self, done: int) -> list[Launch]:
-        """The cells after the last whole period go to the general kernel."""
-        if done == self.cells:
-            return []
-        launches = []
+    def lines(self, first: int, cells: int) -> list[int]:
+        """A Line for each source, for periods of `cells` cells from cell `first` on."""
+        fields: list[int] = []
         for move in self.job.moves:
-            rest = Window.of([axis.extent for axis in move.axes]).along(0, done, self.cells)
+            fields += move.offset + first * move.axes[0].stride, cells * move.axes[0].stride
+        return fields + [0, 0] * (MOST_SOURCES - len(self.job.moves))
+
+    def leftovers(self, start: int, stop: int | None = None) -> list[Launch]:
+        """Cells outside the whole periods go to the general kernel."""
+        stop = self.cells if stop is None else stop
+        launches = []
+        for move in self.job.moves if start < stop else ():
+            rest = Window.of([axis.extent for axis in move.axes]).along(0, start, stop)
             launches.append(element_launch(move.within(rest).simplified(), self.job.itemsize))
         return launches
 
@@ -68,8 +74,9 @@ def cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
         if (
             move.requantization
             or not line.is_plain
+            or not is_narrow(move)
             or line[:2] != (count, size)
-            or any(axis.out_stride < 0 for axis in inner)
+            or any(axis.out_stride < 0 or axis.size == 0 for axis in inner)
             or last >= out_offset + size
             or reach * job.itemsize * MOST_SOURCES >= NARROW  # table entries are ints
         ):

@@ -6,8 +6,8 @@ from padcheck.device.opencl.pattern import PATTERN
 from padcheck.device.opencl.pieces import PIECES
 from padcheck.device.opencl.rings import RING_ELEMENTS, RING_ROWS
 from padcheck.device.opencl.rows import ROWS
-from padcheck.device.opencl.shuffles import SHUFFLES
+from padcheck.device.opencl.blends import BLENDS
 
-ONE_SOURCE = (PATTERN, SHUFFLES, PIECES, ROWS, ELEMENTS)
-MANY_SOURCES = (PATTERN, SHUFFLES, JOINED, PIECES, ROWS, ELEMENTS)
+ONE_SOURCE = (PATTERN, BLENDS, PIECES, ROWS, ELEMENTS)
+MANY_SOURCES = (PATTERN, BLENDS, JOINED, PIECES, ROWS, ELEMENTS)
 RINGS = (RING_ELEMENTS, RING_ROWS, ELEMENTS)

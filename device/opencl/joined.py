@@ -23,7 +23,7 @@ def _as_matrix(move: Move) -> tuple[Axis, int] | None:
     """The axis of the rows and the width of a row, if the move is a plain copy of a matrix."""
     *outer, last = move.axes
     width = 1
-    if (last.out_stride, last.stride) == (1, 1):
+    if last.is_contiguous:
         width = last.extent
     else:
         outer.append(last)

@@ -22,11 +22,11 @@ from padcheck.device.opencl.launch import (
 from padcheck.device.opencl.row_form import row_bytes
 
 _LANES = 4
-_REPEAT = {1: 8, 2: 4, 4: 2, 8: 2}
-_GROUP = 256
+_REPEAT = {1: 8, 2: 8, 4: 4, 8: 2}
+_GROUP = 128
 # A period this long keeps the work-items of a warp on neighbouring addresses.
-_PERIOD_ELEMENTS = 1024
-_SHORT_ROW_BYTES = 128
+_PERIOD_ELEMENTS = 256
+_SHORT_ROW_BYTES = 256
 
 
 def _launches(job: Job) -> list[Launch] | None:
@@ -44,8 +44,7 @@ def _launches(job: Job) -> list[Launch] | None:
     table = np.where(origin == CONSTANT, -1, address * 2 * MOST_SOURCES + origin).astype(np.int32)
     words, periods = table.size // _LANES, line.cells // cells
     items = ceil_div(periods, repeat) * words
-    lines = [n for move in job.moves for n in (move.offset, move.axes[0].stride * cells)]
-    lines += [0, 0] * (MOST_SOURCES - len(job.moves))
+    lines = line.lines(0, cells)
     constant = as_long(job.moves[0].constant)
     plan = longs(items, *divider(words), periods, line.out_offset, constant, len(job.moves), *lines)
     program = Program.of("pattern", job.itemsize, REPEAT=repeat)

@@ -13,7 +13,8 @@ PIECE_BYTES = 16
 # Pieces for each work-item: two loads in flight hide the latency, and share one row look-up.
 BATCH = 2
 GROUP = 256
-_LOOSE_PER_ITEM = 2
+# A shorter run gets one piece for each work-item, or its halves would not fill their cache lines.
+_LONG_RUN_BYTES = 256
 _LEAST_ROW_BYTES = 16
 
 
@@ -21,12 +22,15 @@ def slot_count(run: int, border: int, itemsize: int) -> int:
     """Work-items for a row with `run` elements to copy straight and `border` others."""
     lanes = PIECE_BYTES // itemsize
     loose = border + run % lanes
-    return max(ceil_div(run // lanes, BATCH), ceil_div(loose, _LOOSE_PER_ITEM))
+    batch = BATCH if run * itemsize >= _LONG_RUN_BYTES else 1
+    # Two loose elements for each work-item of a narrow border, and up to eight of a wide one.
+    for_loose = min(ceil_div(loose, 2), 4 + loose // 8)
+    return max(ceil_div(run // lanes, batch), for_loose)
 
 
 def _launch(move: Move, itemsize: int) -> Launch | None:
     form = rows_of(move, itemsize)
-    if form is None:
+    if form is None or not form.axis.is_contiguous:
         return None
     run = form.stop - form.start
     slots = slot_count(run, form.length - run, itemsize)

@@ -1,4 +1,4 @@
-"""A move seen as rows that are contiguous in both tensors, with a border at each end."""
+"""A move seen as rows along its innermost axis, with a border at each end."""
 
 from __future__ import annotations
 
@@ -39,11 +39,9 @@ class Rows(NamedTuple):
 
 def rows_of(move: Move, itemsize: int) -> Rows | None:
     *outer, axis = move.axes
-    if (axis.out_stride, axis.stride) != (1, 1):
-        return None
     unit = 1
-    if outer and outer[-1].holds(axis) and axis.extent * itemsize < _LONG_UNIT_BYTES:
-        unit, axis = axis.extent, outer.pop()
+    if axis.is_contiguous and outer and outer[-1].holds(axis) and axis.extent * itemsize < _LONG_UNIT_BYTES:
+        unit, axis = axis.extent, outer.pop()._replace(out_stride=1, stride=1)
     scaled = axis._replace(size=axis.size * unit, before=axis.before * unit)
     if not is_narrow(move._replace(axes=(*outer, axis, scaled) if unit > 1 else move.axes)):
         return None
@@ -57,5 +55,5 @@ def row_bytes(job: Job) -> int:
     rows = 0
     for move in job.moves:
         form = rows_of(move, job.itemsize)
-        rows += form.rows if form else move.size
+        rows += form.rows if form and form.axis.is_contiguous else move.size
     return sum(move.size for move in job.moves) * job.itemsize // rows

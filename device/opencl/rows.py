@@ -23,7 +23,8 @@ def _launch(move: Move, itemsize: int) -> Launch | None:
     spans = ceil_div(form.length, span)
     batch = min(max(span // form.length, 1), _MOST_ROWS_PER_ITEM)
     items = ceil_div(form.rows, batch) * spans
-    plan = longs(form.rows, batch, span, *divider(spans), *form.fields())
+    steps = form.axis.out_stride, form.axis.stride
+    plan = longs(form.rows, batch, span, *steps, *divider(spans), *form.fields())
     return move_launch("rows", move, itemsize, items, GROUP, plan)
 
 

@@ -41,10 +41,11 @@ def gather(bits: Array, indices: Sequence[Array], constant: int) -> Array:
     """result[i, k, ...] = bits[indices[0][i], indices[1][k], ...], or the constant."""
     if bits.size == 0:
         return np.full([len(index) for index in indices], constant, bits.dtype)
-    result: Array = np.ascontiguousarray(bits[np.ix_(*indices)])
-    for axis, index in enumerate(indices):
-        result[(slice(None),) * axis + (index == CONSTANT,)] = constant
-    return result
+    # Axes that shrink go first, so that no step is larger than both the source and the result.
+    for axis in sorted(range(bits.ndim), key=lambda axis: len(indices[axis]) > bits.shape[axis]):
+        bits = bits.take(indices[axis], axis)
+        bits[(slice(None),) * axis + (indices[axis] == CONSTANT,)] = constant
+    return bits
 
 
 def pad(x: ArrayLike, padding: PaddingLike, mode: str = "constant", constant: Any = None) -> Array:

@@ -15,7 +15,10 @@
     global const ELEMENT *source2, global const ELEMENT *source3,   \
     global const ELEMENT *source4, global const ELEMENT *source5,   \
     global const ELEMENT *source6, global const ELEMENT *source7
-#define SOURCES {source0, source1, source2, source3, source4, source5, source6, source7}
+// Not an array: a GPU would keep that in memory, and every work-item would pay for storing it.
+#define SOURCE(s)                                                            \
+    (s == 0 ? source0 : s == 1 ? source1 : s == 2 ? source2 : s == 3 ? source3 \
+     : s == 4 ? source4 : s == 5 ? source5 : s == 6 ? source6 : source7)
 
 #if LOOKUP
 #define TABLE_PARAMETER global const ELEMENT *table,
@@ -37,7 +40,7 @@ typedef struct { Divider extent; long out_stride, size, stride, before; } Axis;
 // A box of the output and where it reads. The axes run innermost first.
 typedef struct { long out_offset, offset, mode, value, rank; Axis axes[MAX_RANK]; } Walk;
 
-// A contiguous output row: the elements from start to stop are a straight run of the source.
+// An output row: the elements from start to stop are a straight run of the source.
 // size and before count units, which are groups of elements that fold together.
 typedef struct { long length, start, stop, size, before; Divider unit; } Row;
 

@@ -13,7 +13,6 @@ kernel void joined(global ELEMENT *restrict out, SOURCE_PARAMETERS, Plan plan)
     uint y = divide(index, plan.slots);
     int slot = index - y * (uint)plan.slots.by;
 
-    global const ELEMENT *sources[] = SOURCES;
     global const ELEMENT *source = source0;
     Part part = plan.part[0];
 #pragma unroll
@@ -21,7 +20,7 @@ kernel void joined(global ELEMENT *restrict out, SOURCE_PARAMETERS, Plan plan)
         if (p >= (int)plan.parts || slot < (int)plan.part[p].first_slot)
             break;
         part = plan.part[p];
-        source = sources[p];
+        source = SOURCE(p);
     }
     Place place = {part.out_offset + y * plan.out_pitch, part.offset + y * part.pitch, 1};
     Row row = {.length = part.width, .stop = part.width};

@@ -22,7 +22,6 @@ kernel void pattern(global ELEMENT *restrict out, SOURCE_PARAMETERS, global cons
     int first = block * REPEAT;
     int left = (int)plan.periods - first;
 
-    global const ELEMENT *sources[] = SOURCES;
     int4 four = table[word];
     int entries[] = {four.x, four.y, four.z, four.w};
     ELEMENT loaded[REPEAT][4];
@@ -37,7 +36,7 @@ kernel void pattern(global ELEMENT *restrict out, SOURCE_PARAMETERS, global cons
             if (s >= (int)plan.sources)
                 break;
             if (s == number) {
-                from = sources[s] + plan.lines[s].offset;
+                from = SOURCE(s) + plan.lines[s].offset;
                 pitch = plan.lines[s].pitch;
             }
         }

@@ -1,41 +1,64 @@
 // Rows for a CPU: a work-item writes one span of each of `batch` rows.
 
-typedef struct { long rows, batch, span; Divider spans; Row row; Walk walk; } Plan;
+typedef struct { long rows, batch, span, out_step, step; Divider spans; Row row; Walk walk; } Plan;
 
 // Packed, so that these move at any alignment.
-typedef struct __attribute__((packed)) { uint8 words; } Wide;
-typedef struct __attribute__((packed)) { ulong word; } Slim;
+typedef struct __attribute__((packed)) { uint8 bits; } Wide;
+typedef struct __attribute__((packed)) { ulong bits; } Slim;
 
 // Copies in steps of one `Step`. The last step overlaps the one before, so there is no tail.
-#define COPY_IN_STEPS(Step, member)                                                       \
-    for (int x = 0; x < count - (int)sizeof(Step) / SIZE; x += sizeof(Step) / SIZE)       \
-        ((global Step *)(to + x))->member = ((global const Step *)(from + x))->member;    \
-    ((global Step *)(to + count))[-1].member = ((global const Step *)(from + count))[-1].member;
+#define COPY_IN_STEPS(Step)                                                           \
+    for (int x = 0; x < count - (int)sizeof(Step) / SIZE; x += sizeof(Step) / SIZE)   \
+        ((global Step *)(to + x))->bits = ((global const Step *)(from + x))->bits;    \
+    ((global Step *)(to + count))[-1].bits = ((global const Step *)(from + count))[-1].bits;
+
+static void copy_strided(global ELEMENT *restrict to, long out_step,
+                         global const ELEMENT *restrict from, long step, TABLE_PARAMETER int count)
+{
+    for (int x = 0; x < count; x++)
+        to[x * out_step] = CONVERT(from[x * step]);
+}
 
 static void copy_run(global ELEMENT *restrict to, global const ELEMENT *restrict from,
                      TABLE_PARAMETER int count)
 {
     if (!LOOKUP && count * SIZE >= (int)sizeof(Wide)) {
-        COPY_IN_STEPS(Wide, words)
+        COPY_IN_STEPS(Wide)
     } else if (!LOOKUP && count * SIZE >= (int)sizeof(Slim)) {
-        COPY_IN_STEPS(Slim, word)
+        COPY_IN_STEPS(Slim)
     } else {
-        for (int x = 0; x < count; x++)
-            to[x] = CONVERT(from[x]);
+        copy_strided(to, 1, from, 1, TABLE_ARGUMENT count);
     }
 }
 
+// Columns start to stop of a row. Unless it is `bent`, they read from `column` on by `direction`.
+typedef struct { int start, stop, column, direction, bent; } Border;
+
+static Border border_of(const Row *row, int mode, int start, int stop)
+{
+    Border border = {start, stop, 0, 0, 0};
+    if (mode != CONSTANT && start < stop) {
+        border.column = border_column(row, start, mode);
+        int travel = border_column(row, stop - 1, mode) - border.column;
+        border.direction = mode == EDGE ? 0 : mode == WRAP || travel > 0 ? 1 : -1;
+        border.bent = row->unit.by > 1 || travel != border.direction * (stop - 1 - start);
+    }
+    return border;
+}
+
 static void write_border(global ELEMENT *restrict to, global const ELEMENT *restrict from,
-                         const Row *row, int mode, ELEMENT value, int start, int stop)
+                         const Plan *plan, int mode, Border border)
 {
     if (mode == CONSTANT) {
-        for (int x = start; x < stop; x++)
-            to[x] = value;
-    } else {
-#pragma unroll 1
-        for (int x = start; x < stop; x++)
-            to[x] = from[border_column(row, x, mode)];
+        for (int x = border.start; x < border.stop; x++)
+            to[x * plan->out_step] = plan->walk.value;
+        return;
     }
+    int column = border.column;
+#pragma unroll 1
+    for (int x = border.start; x < border.stop; x++, column += border.direction)
+        to[x * plan->out_step] =
+            from[(border.bent ? border_column(&plan->row, x, mode) : column) * plan->step];
 }
 
 kernel void rows(global ELEMENT *restrict out, global const ELEMENT *restrict source,
@@ -46,18 +69,26 @@ kernel void rows(global ELEMENT *restrict out, global const ELEMENT *restrict so
     int right = min(left + plan.span, plan.row.length);
     int start = clamp((int)plan.row.start, left, right);
     int stop = clamp((int)plan.row.stop, left, right);
-    long shift = start - plan.row.before * plan.row.unit.by;
+    long run = (start - plan.row.before * plan.row.unit.by) * plan.step;
+    int mode = plan.walk.mode;
+    Border before = border_of(&plan.row, mode, left, start);
+    Border after = border_of(&plan.row, mode, stop, right);
 
     int last = min((block + 1) * plan.batch, plan.rows);
     for (int y = block * plan.batch; y < last; y++) {
         Place place = locate(&plan.walk, y);
         global ELEMENT *to = out + place.out;
         global const ELEMENT *from = source + place.source;
-        if (place.inside) {
-            write_border(to, from, &plan.row, plan.walk.mode, plan.walk.value, left, start);
-            copy_run(to + start, from + shift, TABLE_ARGUMENT stop - start);
+        if (!place.inside) {
+            write_border(to, from, &plan, CONSTANT, (Border){left, right, 0, 0, 0});
+            continue;
         }
-        write_border(to, from, &plan.row, plan.walk.mode, plan.walk.value,
-                     place.inside ? stop : left, right);
+        write_border(to, from, &plan, mode, before);
+        if (plan.out_step == 1 && plan.step == 1)
+            copy_run(to + start, from + run, TABLE_ARGUMENT stop - start);
+        else
+            copy_strided(to + start * plan.out_step, plan.out_step, from + run, plan.step,
+                         TABLE_ARGUMENT stop - start);
+        write_border(to, from, &plan, mode, after);
     }
 }

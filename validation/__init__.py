@@ -1,0 +1,1 @@
+"""Cases, targets, workers, checks, reports, the benchmark and the command line."""

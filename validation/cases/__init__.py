@@ -1,0 +1,1 @@
+"""What a case is, what it means, and how it is stored."""

@@ -1,0 +1,101 @@
+"""The bits that fill a case's sources.
+
+Stored cases depend on these: the same case must give the same bytes in every release.
+Each kind of data is one table that an allocation reads in a cycle.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from padcheck.reference.dtypes import Array, DataType
+
+KINDS = ("position", "special", "random")
+# A prime, so that no power-of-two slip of an index lands on an equal value.
+PERIOD = 131101
+
+
+def scrambled(numbers: Array) -> Array:
+    """The SplitMix64 output function."""
+    mixed: Array = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed
+
+
+@cache
+def hard_patterns(dtype: DataType) -> tuple[int, ...]:
+    """The bits that a conversion, a comparison or a narrow move would spoil."""
+    if dtype is DataType.BOOL:
+        return 1, 0
+    width = 8 * dtype.itemsize
+    sign, ones = 1 << width - 1, (1 << width) - 1
+    patterns = [0x0123456789ABCDEF >> 64 - width, sign, ones, sign - 1, 1, 0]
+    if dtype.is_float:
+        normal = 1 << int(ml_dtypes.finfo(dtype.storage).nmant)
+        infinity, quiet = sign - normal, normal >> 1
+        nans = [infinity + 1, infinity + quiet + 5, infinity + quiet - 1, infinity + quiet]
+        edges = [infinity, infinity - 1, normal - 1, normal]
+        tenth = int(dtype.storage.type(0.1).view(dtype.bits))
+        patterns = nans[:1] + patterns + nans[1:] + edges + [tenth]
+        patterns += [sign | pattern for pattern in patterns]
+    else:
+        past = [(1 << bits) + 1 for bits in (7, 8, 11, 15, 16, 24, 31, 32, 53) if bits < width]
+        patterns += [*past, *(-number & ones for number in past), ones - 1]
+    return tuple(dict.fromkeys(patterns))
+
+
+def _special(dtype: DataType, index: Array) -> Array:
+    hard = np.array(hard_patterns(dtype), dtype.bits)
+    if dtype.itemsize > 2:
+        return np.resize(hard, PERIOD)
+    # The hard patterns, then all the others.
+    every = (index[: 1 << 8 * dtype.itemsize] * 40503).astype(dtype.bits)
+    return np.resize(np.concatenate([hard, every[~np.isin(every, hard)]]), PERIOD)
+
+
+def _position(dtype: DataType, index: Array) -> Array:
+    if dtype.is_float and dtype.itemsize == 2:
+        # Too few whole numbers fit, so these count up through the floats from 1.0.
+        one = int(dtype.storage.type(1).view(dtype.bits))
+        return (one + index % 16381).astype(dtype.bits)
+    if dtype.is_float:
+        return (index + 1).astype(dtype.storage).view(dtype.bits)
+    laps = index >> 8 * dtype.itemsize if dtype.itemsize <= 2 else 0
+    return (index + 1 + laps).astype(dtype.bits)
+
+
+@cache
+def _table(dtype: DataType, kind: str) -> Array:
+    index = np.arange(PERIOD)
+    if dtype is DataType.BOOL:
+        return (scrambled(index) >> np.uint64(63)).astype(np.uint8)
+    if kind == "random":
+        return scrambled(index).astype(dtype.bits)
+    return (_special if kind == "special" else _position)(dtype, index)
+
+
+def cycle(table: Array, first: int, count: int) -> Array:
+    """`count` entries of a table that repeats, from entry `first`, in a new array."""
+    first %= len(table)
+    if first + count <= len(table):
+        return table[first : first + count].copy()
+    return np.resize(np.roll(table, -first), count)
+
+
+class Data:
+    """The bits at each address of one allocation. `skip` counts the elements of earlier ones."""
+
+    def __init__(self, dtype: DataType, kind: str, seed: int, skip: int) -> None:
+        self._table = _table(dtype, kind)
+        self._first = (seed * (7919 if kind == "random" else 1) + skip) % PERIOD
+
+    def run(self, address: int, count: int) -> Array:
+        return cycle(self._table, self._first + address, count)
+
+    def at(self, addresses: Array) -> Array:
+        bits: Array = self._table[(addresses + self._first) % PERIOD]
+        return bits

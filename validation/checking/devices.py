@@ -1,0 +1,141 @@
+"""Lists and chooses devices. This starts OpenCL drivers, so it runs only in workers and bench."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyopencl as cl
+
+from padcheck.device.host.scheduler import usable_cores
+from padcheck.validation.errors import Unavailable
+
+HOST = "host"
+SIMULATOR = "oclgrind"
+POCL_PLATFORM = "Portable Computing Language"
+HOW_TO_GET = {
+    "gpu": "install the vendor's OpenCL driver",
+    "pocl": "sudo apt-get install pocl-opencl-icd",
+    SIMULATOR: "sudo apt-get install oclgrind",
+}
+
+
+class DeviceInfo(msgspec.Struct, frozen=True):
+    """`type` is gpu, cpu, simulator, host or other. `index` is as in PYOPENCL_CTX."""
+
+    name: str
+    driver: str
+    platform: str = ""
+    type: str = "other"
+    index: str = ""
+    memory: int = 0
+    largest_buffer: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({', '.join(filter(None, [self.platform, self.driver]))})"
+
+
+class Device(NamedTuple):
+    info: DeviceInfo
+    queue: cl.CommandQueue | None
+
+
+def host_info() -> DeviceInfo:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    threads = f"{platform.machine()}, {usable_cores()} threads"
+    return DeviceInfo(HOST, f"numpy {np.__version__}", threads, HOST, HOST, memory, memory)
+
+
+def _info(device: cl.Device, index: str) -> DeviceInfo:
+    platform_name = device.platform.name.strip()
+    kind = "other"
+    if platform_name == "Oclgrind":  # it claims to be every type at once
+        kind = "simulator"
+    elif device.type & cl.device_type.GPU:
+        kind = "gpu"
+    elif device.type & cl.device_type.CPU:
+        kind = "cpu"
+    name, driver = device.name.strip(), device.driver_version.strip()
+    memory = device.global_mem_size, device.max_mem_alloc_size
+    return DeviceInfo(name, driver, platform_name, kind, index, *memory)
+
+
+def opencl_devices() -> list[tuple[DeviceInfo, cl.Device]]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # the loader's way to say that there is none
+        return []
+    found = []
+    for platform_index, each in enumerate(platforms):
+        try:
+            devices = each.get_devices()
+        except cl.Error:
+            continue
+        found += [(_info(d, f"{platform_index}:{i}"), d) for i, d in enumerate(devices)]
+    return found
+
+
+def _matches(wanted: str, info: DeviceInfo) -> bool:
+    if wanted in ("gpu", "cpu"):
+        return info.type == wanted
+    if wanted == SIMULATOR:
+        return info.type == "simulator"
+    if wanted == "pocl":
+        return info.platform == POCL_PLATFORM
+    if indices := re.fullmatch(r"(\d*):(\d*)|(\d+)", wanted):
+        return info.index == f"{int(indices[1] or indices[3] or 0)}:{int(indices[2] or 0)}"
+    if wanted in f"{info.platform} {info.name}".lower():
+        return True
+    # pyopencl's form with names: each half is an index or part of a name.
+    halves = zip(wanted.split(":"), info.index.split(":"), (info.platform, info.name), strict=False)
+    return wanted.count(":") == 1 and all(
+        half == index if half.isdigit() else half in name.lower() for half, index, name in halves
+    )
+
+
+def open_device(asked: str | None) -> Device:
+    """The device that was asked for, else the first GPU, else the first CPU. Never another."""
+    wanted = (asked or "").strip().lower()
+    if wanted == HOST:
+        return Device(host_info(), None)
+    present = opencl_devices()
+    for choice in [wanted] if asked else ["gpu", "cpu"]:
+        for info, device in present:
+            if choice and _matches(choice, info):
+                return Device(info, _working_queue(info, device))
+    listed = "; ".join(f"{info.index} {info.label}" for info, _ in present) or "none"
+    advice = HOW_TO_GET.get(wanted if asked and wanted != "cpu" else "pocl")
+    raise Unavailable(
+        (f"no device matches {asked!r}" if asked else "no OpenCL GPU or CPU was found")
+        + f". OpenCL devices here: {listed}."
+        + (f" To get one: {advice}" if advice else "")
+    )
+
+
+def _working_queue(info: DeviceInfo, device: cl.Device) -> cl.CommandQueue:
+    try:
+        queue = cl.CommandQueue(cl.Context([device]))
+    except cl.Error as error:
+        raise Unavailable(f"{info.label} does not start: {error}") from None
+    if not answers(queue):
+        raise Unavailable(f"{info.label} does not return the bytes written to it")
+    return queue
+
+
+def answers(queue: cl.CommandQueue) -> bool:
+    """Whether the queue drains, and bytes still make the round trip."""
+    sent = np.arange(64, dtype=np.uint8)
+    received = np.zeros_like(sent)
+    try:
+        queue.finish()
+        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, sent.nbytes)
+        cl.enqueue_copy(queue, buffer, sent)
+        cl.enqueue_copy(queue, received, buffer)
+    except cl.Error:
+        return False
+    return bool((sent == received).all())

@@ -1,0 +1,114 @@
+"""The runs that one case takes: a target's one call, or every variant of padcheck's operator."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from padcheck.device import Tensor, Window
+from padcheck.device.base import Operator
+from padcheck.reference.layout import Layout
+from padcheck.reference.rules import InvalidArgument
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.validation.cases.case import Case
+from padcheck.validation.cases.problem import Problem
+from padcheck.validation.checking.outcome import Failed
+from padcheck.validation.targets.target import Target
+
+SPLIT = "split windows"
+
+
+class Run(NamedTuple):
+    variant: str
+    launch: Callable[[Sequence[Tensor]], None]
+
+
+def require_refusal(case: Case, context: Any) -> None:
+    """Both `validate` and `configure` must refuse, and by the rule that the case names."""
+    for attempt in "validate", "configure":
+        rule = None
+        try:
+            if attempt == "validate":
+                rule = case.validate(case.infos()).rule
+            else:
+                case.configured(case.infos(), context)
+        except InvalidArgument as refusal:
+            rule = refusal.rule
+        if rule is None:
+            raise Failed("wrong_verdict", f"{attempt} accepted a call that it had to refuse")
+        if case.rule not in (None, rule):
+            raise Failed("wrong_verdict", f"{attempt} refused by rule {rule}, not {case.rule}")
+
+
+def own_runs(problem: Problem, context: Any, chance: random.Random) -> Iterator[Run]:
+    """The variant that is chosen, every other that fits, and one of them in split windows."""
+    try:
+        operator = problem.case.configured(problem.infos, context)
+    except InvalidArgument as refusal:
+        raise Failed("wrong_verdict", f"a valid call was refused: {refusal}") from None
+    chosen, fitting = operator.variant, []
+    for variant in sorted(operator.variants, key=lambda variant: variant != chosen):
+        if operator.force(variant):
+            fitting.append(variant)
+            yield Run(variant, operator.run_op)
+    if operator.window.size > 1:
+        operator.force(chance.choice(fitting))
+        yield Run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
+
+
+def _shuffled_parts(whole: Window, chance: random.Random) -> list[Window]:
+    parts = [whole]
+    for _ in range(chance.randint(1, 2)):
+        part = max(parts, key=lambda part: part.size)
+        if axes := [axis for axis, extent in enumerate(part.shape) if extent > 1]:
+            axis = chance.choice(axes)
+            start, stop = part.start[axis], part.stop[axis]
+            cut = chance.randrange(start + 1, stop)
+            parts.remove(part)
+            parts += part.along(axis, start, cut), part.along(axis, cut, stop)
+    chance.shuffle(parts)
+    return parts
+
+
+def _in_parts(operator: Operator, parts: Sequence[Window], tensors: Sequence[Tensor]) -> None:
+    for part in parts:
+        operator.run_op(tensors, part)
+
+
+def _view(tensor: Tensor, layout: Layout) -> Any:
+    info = TensorInfo(layout.shape, tensor.info.dtype, strides=layout.strides, offset=layout.offset)
+    return Tensor(info, tensor.memory, tensor.queue).array
+
+
+def target_run(target: Target, problem: Problem) -> Run:
+    call = _call_kernel if target.style == "kernel" else _call_on_arrays
+    return Run("", partial(call, target, problem))
+
+
+def _call_kernel(target: Target, problem: Problem, tensors: Sequence[Tensor]) -> None:
+    *sources, output = tensors
+    inputs = [source.array for source in sources]
+    target(output.queue, problem.for_target(), inputs, _view(output, problem.given))
+
+
+def _call_on_arrays(target: Target, problem: Problem, tensors: Sequence[Tensor]) -> None:
+    *sources, output = tensors
+    place = _view(output, problem.handed or problem.region)
+    inputs = [source.array for source in sources]
+    if problem.handed:
+        inputs = [place if target.domain.strided else np.ascontiguousarray(place)]
+    result = target(problem.for_target(), inputs)
+    if result is None:
+        raise Failed("error", "the target returned None; an array target returns its result")
+    result = np.asarray(result)
+    if (result.shape, result.dtype) != (place.shape, place.dtype):
+        raise Failed(
+            "wrong_value",
+            f"the result is {result.dtype}{list(result.shape)}, not {place.dtype}{list(place.shape)}",
+        )
+    bits = problem.output.dtype.bits
+    place.view(bits)[...] = result.view(bits)

@@ -1,0 +1,1 @@
+"""Making cases: domains, samplers, sweeps, the Hypothesis search, and plans."""

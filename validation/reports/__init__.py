@@ -1,0 +1,1 @@
+"""Results as JSON, terminal text, JUnit and HTML."""

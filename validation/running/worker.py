@@ -1,0 +1,142 @@
+"""A worker process: loads the targets, opens the device, and checks the cases it is sent."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import resource
+import sys
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+import pyopencl as cl
+from msgspec.structs import replace
+
+from padcheck.validation.checking import guards
+from padcheck.validation.checking.checker import Checker
+from padcheck.validation.checking.devices import HOST, Device, open_device, opencl_devices
+from padcheck.validation.checking.outcome import Outcome
+from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.running.messages import Batch, Dying, Phase, Ready, Setup, Task
+from padcheck.validation.targets.loading import load_targets
+from padcheck.validation.targets.target import Target
+
+_MOST_LOG_BYTES = 1 << 20
+_LOG_SHOWN = 1500
+
+
+def take_log() -> str:
+    """Standard output and error are one file, opened for appending, that the parent made."""
+    sys.stdout.flush()
+    if not os.fstat(2).st_size:
+        return ""
+    text = os.pread(2, _MOST_LOG_BYTES, 0).decode(errors="replace")
+    os.ftruncate(2, 0)
+    return text
+
+
+class Worker:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._sending = threading.RLock()
+        self._task: Task | None = None
+
+    def _send(self, message: object) -> None:
+        with self._sending:
+            self._connection.send(message)
+
+    def serve(self) -> None:
+        setup: Setup = self._connection.recv()
+        if setup.lists_devices:
+            self._send([info for info, _ in opencl_devices()])
+            return
+        try:
+            targets = self._start(setup)
+        except (BadInput, Unavailable) as error:
+            self._send(error)
+            return
+        while True:
+            batch: Batch = self._connection.recv()
+            for self._task in batch.tasks:
+                outcome = self._check(targets[self._task.target], self._task, batch.thorough)
+                if outcome.kind == "crash":
+                    self._send(Dying(outcome))
+                    return
+                self._send(outcome)
+
+    def _start(self, setup: Setup) -> list[Target]:
+        loaded = load_targets(setup.targets)
+        targets = [target for target, _ in loaded]
+        self._send(Phase("starting"))
+        styles = {target.style for target in targets}
+        if "kernel" in styles:
+            # Users' kernels seldom fix a local size, and PoCL would compile again for each one.
+            os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+        device = open_device(HOST if styles == {"array"} and not setup.device else _asked(setup))
+        if device.queue is None and "kernel" in styles:
+            raise BadInput("a kernel target needs an OpenCL device, not the host back end")
+        self._checker = Checker(device, take_log, lambda name: self._send(Phase("running", name)))
+        self._report_builds()
+        guards.on_bad_access(self._bad_access)
+        own = [target.domain for target in targets if target.style == "own"]
+        variants = {domain.op: self._checker.variants(domain) for domain in own}
+        infos = [info for _, info in loaded]
+        self._send(Ready(device.info, infos, variants, self._memory_check(device)))
+        return targets
+
+    def _memory_check(self, device: Device) -> str:
+        if device.info.type == "simulator":
+            return "the simulator (bad reads, writes and races)"
+        if self._checker.device_memory.has_guards:
+            return "canaries and guard pages"
+        return "canaries (bad reads show only on a CPU or in the simulator)"
+
+    def _report_builds(self) -> None:
+        """A build has its own allowance, whoever starts it."""
+        build = cl.Program.build
+
+        def timed_apart(*arguments: Any, **keywords: Any) -> cl.Program:
+            self._send(Phase("building"))
+            try:
+                return build(*arguments, **keywords)
+            finally:
+                self._send(Phase("built"))
+
+        cl.Program.build = timed_apart  # type: ignore[method-assign]
+
+    def _check(self, target: Target, task: Task, thorough: bool) -> Outcome:
+        take_log()
+        try:
+            outcome = self._checker.check(target, task.case, task.id, thorough)
+        except Exception as error:  # a fault of padcheck's is no verdict on the target
+            return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
+        if outcome.status == "failed" and thorough:
+            ctypes.CDLL(None).fflush(None)
+            outcome = replace(outcome, log=take_log()[:_LOG_SHOWN])
+        return outcome
+
+    def _bad_access(self, address: int) -> None:
+        self._sending.acquire()  # for good: other threads may fault too
+        if self._task:
+            self._send(Dying(self._checker.bad_access(address)))
+
+
+def _asked(setup: Setup) -> str | None:
+    return setup.device or os.environ.get("PYOPENCL_CTX")
+
+
+def main() -> None:
+    descriptor, parent = map(int, sys.argv[1:])
+    guards.die_with_parent(parent)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.set_inheritable(descriptor, False)
+    try:
+        Worker(Connection(descriptor)).serve()
+    except (EOFError, ConnectionError):
+        pass
+    os._exit(0)  # drivers may hang in their clean-up
+
+
+if __name__ == "__main__":
+    main()
