@@ -134,6 +134,9 @@ class Operator(ABC):
         require_separate(bound[:-1], bound[-1])
         self._prepare(backend, infos, window).run(bound)
 
+    def _run_unchecked(self, tensors: Sequence[Tensor]) -> None:
+        self._prepare(self._own_backend(), self._infos, self._window).run(tensors)
+
     def _launcher(self, tensors: Sequence[Tensor]) -> Callable[[Sequence[Tensor]], None]:
         """The whole run without any check, for callers that vouch for the layout themselves."""
         return self._prepare(self._backend(tensors), self._infos, self._window).run

@@ -121,7 +121,9 @@ def _root(memory: Any) -> tuple[int, int]:
 def _stand_in(info: TensorInfo, origin: int, anchor: Array) -> Array:
     """An array with a device tensor's relative addresses, to compare and never to read."""
     size = info.dtype.itemsize
-    shifted = as_strided(anchor, (2, size), (origin + info.offset * size, 1))[1].view(info.dtype.bits)
+    shifted = as_strided(anchor, (2, size), (origin + info.offset * size, 1))[1].view(
+        info.dtype.bits
+    )
     return as_strided(shifted, info.shape, [stride * size for stride in info.strides])
 
 

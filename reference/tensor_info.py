@@ -24,7 +24,9 @@ MAX_BYTES = 1 << 40
 
 RANK = Rule("rank", "A tensor has 1 to 8 axes, and at least 2 where a halo or a ring is involved.")
 EXTENTS = Rule("extents", "No extent is negative.")
-STRIDES = Rule("strides", "There is one stride for each axis; strides and offset are whole elements.")
+STRIDES = Rule(
+    "strides", "There is one stride for each axis; strides and offset are whole elements."
+)
 SIZE_LIMIT = Rule("size_limit", "A tensor spans at most 2^40 bytes.")
 INSIDE_ALLOCATION = Rule("inside_allocation", "A view, with its halo, lies in its allocation.")
 WINDOW_FITS = Rule("window_fits", "A window lies inside its tensor.")

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from padcheck.validation.errors import BadInput, Unavailable
 
+_T = TypeVar("_T")
 _LONGEST_NUMBER = 400
+_MOST_STORED_BYTES = 1 << 30
+_MOST_PIPED = 64 << 20
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -24,7 +31,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _float(text: str) -> float:
     if not math.isfinite(number := float(text)):
-        raise ValueError(f'{text:.40} is not a finite number; write "inf", "-inf" or "nan" in quotes')
+        raise ValueError(
+            f'{text:.40} is not a finite number; write "inf", "-inf" or "nan" in quotes'
+        )
     return number
 
 
@@ -34,20 +43,19 @@ def _integer(text: str) -> int:
     return int(text)
 
 
-def read_json(path: Path, most_bytes: int) -> Any:
+def _read_bytes(path: Path, most_bytes: int) -> bytes:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        raw = b"" if size > most_bytes else file.read(size or min(most_bytes, _MOST_PIPED) + 1)
+    if size > most_bytes or (not size and len(raw) > min(most_bytes, _MOST_PIPED)):
+        raise ValueError(f"the file is over the limit of {most_bytes >> 20} MiB")
+    return raw
+
+
+@contextlib.contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > most_bytes
-            raw = b"" if too_large else file.read(most_bytes + 1)
-        if too_large or len(raw) > most_bytes:
-            raise ValueError(f"the file is over the limit of {most_bytes >> 20} MiB")
-        return json.loads(
-            raw,
-            object_pairs_hook=_object,
-            parse_float=_float,
-            parse_constant=_float,
-            parse_int=_integer,
-        )
+        yield
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except json.JSONDecodeError as error:
@@ -55,12 +63,36 @@ def read_json(path: Path, most_bytes: int) -> Any:
         raise BadInput(f"{path}: {place}: not valid JSON: {error.msg}") from None
     except UnicodeError as error:
         raise BadInput(f"{path}: not UTF-8 text: {error}") from None
-    except ValueError as error:
+    except (ValueError, msgspec.DecodeError) as error:
         raise BadInput(f"{path}: {error}") from None
     except RecursionError:
         raise BadInput(f"{path}: the JSON is nested too deeply") from None
     except MemoryError:
         raise BadInput(f"{path}: the file does not fit in memory") from None
+
+
+def read_json(path: Path, most_bytes: int) -> Any:
+    """A file that people write by hand, where a repeated key or an infinity is a mistake."""
+    with _named_errors(path):
+        return json.loads(
+            _read_bytes(path, most_bytes),
+            object_pairs_hook=_object,
+            parse_float=_float,
+            parse_constant=_float,
+            parse_int=_integer,
+        )
+
+
+class _Versioned(msgspec.Struct):
+    version: Any
+
+
+def read_stored(path: Path, kind: type[_T], newest_version: int) -> _T:
+    """A file that padcheck wrote, which may be very large."""
+    with _named_errors(path):
+        text = _read_bytes(path, _MOST_STORED_BYTES).decode("utf-8-sig")
+        check_version(msgspec.json.decode(text, type=_Versioned).version, newest_version, "$")
+        return msgspec.json.decode(text, type=kind)
 
 
 def check_version(version: Any, newest: int, place: str) -> None:

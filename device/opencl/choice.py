@@ -1,12 +1,12 @@
 """The kernel variants that each kind of operator may run as. The first that suits is chosen."""
 
+from padcheck.device.opencl.blends import BLENDS
 from padcheck.device.opencl.elements import ELEMENTS
 from padcheck.device.opencl.joined import JOINED
 from padcheck.device.opencl.pattern import PATTERN
 from padcheck.device.opencl.pieces import PIECES
 from padcheck.device.opencl.rings import RING_ELEMENTS, RING_ROWS
 from padcheck.device.opencl.rows import ROWS
-from padcheck.device.opencl.blends import BLENDS
 
 ONE_SOURCE = (PATTERN, BLENDS, PIECES, ROWS, ELEMENTS)
 MANY_SOURCES = (PATTERN, BLENDS, JOINED, PIECES, ROWS, ELEMENTS)

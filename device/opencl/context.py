@@ -10,6 +10,7 @@ from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyopencl as cl
 
 from padcheck.device.backend import Prepared, Work
@@ -82,16 +83,20 @@ class CompileContext:
                 return variant.name, launches
         return None
 
-    def _kernel(self, program: Program) -> tuple[cl.Kernel, int]:
+    def _kernel(self, program: Program, plan_bytes: int) -> tuple[cl.Kernel, int]:
         with self._lock:
             if program not in self._kernels:
                 source = _source("common") + _source(program.name)
-                options = ["-cl-std=CL1.2", *(f"-D{k}={v}" for k, v in program.defines)]
+                defines = *program.defines, ("ON_GPU", int(self._on_gpu))
+                options = ["-cl-std=CL1.2", *(f"-D{name}={value}" for name, value in defines)]
                 with warnings.catch_warnings():
                     # Some drivers log remarks about every build.
                     warnings.simplefilter("ignore", cl.CompilerWarning)
                     built = cl.Program(self.context, source).build(options, [self.device])
                 kernel = cl.Kernel(built, program.name)
+                # Told the types, pyopencl does not try each in turn on every call.
+                plan = np.dtype((np.void, plan_bytes))
+                kernel.set_arg_types([None] * (kernel.num_args - 1) + [plan])
                 limit = kernel.get_work_group_info(
                     cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device
                 )
@@ -99,7 +104,7 @@ class CompileContext:
             return self._kernels[program]
 
     def _ready(self, launch: Launch) -> _Ready:
-        kernel, limit = self._kernel(launch.program)
+        kernel, limit = self._kernel(launch.program, len(launch.plan))
         group = min(launch.group, limit)
         extras: tuple[Any, ...] = (launch.plan,)
         if launch.table is not None:
@@ -119,10 +124,9 @@ class CompileContext:
         events = []
         with self._lock:
             for kernel, global_size, local_size, used, extras in launches:
-                for position, value in enumerate((*(buffers[index] for index in used), *extras)):
-                    kernel.set_arg(position, value)
+                arguments = [buffers[index] for index in used]
                 events.append(
-                    cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, wait_for)
+                    kernel(queue, global_size, local_size, *arguments, *extras, wait_for=wait_for)
                 )
         # Array.add_event waits once its list grows, and these functions never wait. The new events
         # follow the old ones, so they replace them.

@@ -40,7 +40,12 @@ class Rows(NamedTuple):
 def rows_of(move: Move, itemsize: int) -> Rows | None:
     *outer, axis = move.axes
     unit = 1
-    if axis.is_contiguous and outer and outer[-1].holds(axis) and axis.extent * itemsize < _LONG_UNIT_BYTES:
+    if (
+        axis.is_contiguous
+        and outer
+        and outer[-1].holds(axis)
+        and axis.extent * itemsize < _LONG_UNIT_BYTES
+    ):
         unit, axis = axis.extent, outer.pop()._replace(out_stride=1, stride=1)
     scaled = axis._replace(size=axis.size * unit, before=axis.before * unit)
     if not is_narrow(move._replace(axes=(*outer, axis, scaled) if unit > 1 else move.axes)):

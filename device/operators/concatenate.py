@@ -43,7 +43,9 @@ class _Concatenation(Operator):
             old, new = source.quantization, output.quantization
             if old and new and old != new:
                 move = move._replace(requantization=Requantization(output.dtype, old, new))
-            moves.append(move.within(window.along(axis, window.start[axis] - at, window.stop[axis] - at)))
+            moves.append(
+                move.within(window.along(axis, window.start[axis] - at, window.stop[axis] - at))
+            )
             at += source.shape[axis]
         return Job.of(output.dtype.itemsize, moves)
 

@@ -48,7 +48,9 @@ class Copy(Operator):
     def _job(self, infos: Sequence[TensorInfo], window: Window) -> Job:
         source, output = infos
         written = output.layout.window(self._call.start, source.shape)
-        return Job.of(output.dtype.itemsize, [Move.between(0, source.layout, written).within(window)])
+        return Job.of(
+            output.dtype.itemsize, [Move.between(0, source.layout, written).within(window)]
+        )
 
 
 def copy(

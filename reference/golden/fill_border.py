@@ -30,5 +30,7 @@ def fill_border(
         ring = (rows < top) | (rows >= top + height) | (columns < left) | (columns >= left + width)
         bits[..., ring] = call.constant
     else:  # replicate
-        bits[...] = bits[..., rows.clip(top, top + height - 1), columns.clip(left, left + width - 1)]
+        bits[...] = bits[
+            ..., rows.clip(top, top + height - 1), columns.clip(left, left + width - 1)
+        ]
     return bits.view(x.dtype)

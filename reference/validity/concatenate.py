@@ -51,7 +51,11 @@ def check_concatenate(
     outer, inner = first.shape[:axis], first.shape[axis + 1 :]
     for index, source in enumerate(sources):
         require_same_type(first, source)
-        if (source.rank, source.shape[:axis], source.shape[axis + 1 :]) != (first.rank, outer, inner):
+        if (source.rank, source.shape[:axis], source.shape[axis + 1 :]) != (
+            first.rank,
+            outer,
+            inner,
+        ):
             raise INPUTS_AGREE.broken(
                 f"input {index}, {list(source.shape)}, differs from {list(first.shape)}"
                 f" off axis {axis}"

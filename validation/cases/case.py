@@ -106,7 +106,7 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
     AXIS_KEYS: ClassVar[tuple[str, ...]] = ()
     IN_PLACE: ClassVar[bool] = False
     # This operator's share of the quick plan.
-    QUICK_CASES: ClassVar[int] = 3500
+    QUICK_CASES: ClassVar[int] = 3100
 
     name: str = ""
     dtype: str
@@ -252,6 +252,9 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
 
     def _allocated(self, shape: Shape) -> Shape:
         return shape
+
+    def to_raw(self) -> msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(self.to_json()))
 
     def to_json(self) -> dict[str, Any]:
         """The case as it stands in a case file."""

@@ -64,10 +64,17 @@ class Checker:
         on_host = target.style == "array"
         self._memory = self._host_memory if on_host else self.device_memory
         self._queue = None if on_host else self._device.queue
-        for earlier in case.after:
-            if earlier.op == case.op:
-                self._outcome(target, earlier, earlier.id, thorough=False)
-        return self._outcome(target, case, case_id, thorough)
+        first_failure = None
+        for index, earlier in enumerate(case.after):
+            if earlier.op != case.op:
+                return Outcome("skipped", message="a case in 'after' is of another operator")
+            outcome = self._outcome(target, earlier, earlier.id, thorough=False)
+            if outcome.kind and not first_failure:
+                first_failure = failure(outcome.kind, f"after[{index}] failed: {outcome.message}")
+            if first_failure and outcome.kind == "crash":
+                return failure("crash", outcome.message)
+        outcome = self._outcome(target, case, case_id, thorough)
+        return outcome if outcome.kind else first_failure or outcome
 
     def _outcome(self, target: Target, case: Case, case_id: str, thorough: bool) -> Outcome:
         try:
@@ -82,13 +89,15 @@ class Checker:
             with self._charged():
                 if target.where and not target.where(problem.for_target()):
                     return Outcome("dropped")
-            return self._skip(problem) or self._run(target, problem, int(case_id, 16), thorough)
+            return self._skip(target, problem) or self._run(
+                target, problem, int(case_id, 16), thorough
+            )
         except Failed as failed:
             return failure(failed.kind, failed.message, failed.evidence)
         except MemoryError:
             return Outcome("skipped", message="the host ran out of memory")
 
-    def _skip(self, problem: Problem) -> Outcome | None:
+    def _skip(self, target: Target, problem: Problem) -> Outcome | None:
         info = self._device.info if self._queue else host_info()
         sizes = [tensor.allocation * tensor.dtype.itemsize for tensor in problem.infos]
         if max(sizes) + 2 * CANARY_BYTES > info.largest_buffer:
@@ -97,7 +106,9 @@ class Checker:
         if sum(sizes) > info.memory:
             limit = f"the device has {info.memory:,} bytes of memory"
             return Outcome("limited", message=f"{limit}, and the case needs more")
-        if _held_bytes(problem) > _MOST_HELD_BYTES and not can_stream(problem):
+        if _held_bytes(problem) > _MOST_HELD_BYTES and not can_stream(
+            problem, target.style != "own"
+        ):
             reason = "over 1 GiB, only row-major outputs without requantization can be compared"
             return Outcome("skipped", message=reason)
         return None
@@ -105,9 +116,13 @@ class Checker:
     def _run(self, target: Target, problem: Problem, seed: int, thorough: bool) -> Outcome:
         chance = random.Random(seed)
         is_own = target.style == "own"
-        runs = self._own_runs(problem, chance) if is_own else iter([target_run(target, problem)])
+        runs = (
+            self._own_runs(problem, chance, thorough)
+            if is_own
+            else iter([target_run(target, problem)])
+        )
         scene, stream = None, None
-        if _held_bytes(problem) > STREAM_FROM_BYTES and can_stream(problem):
+        if _held_bytes(problem) > STREAM_FROM_BYTES and can_stream(problem, not is_own):
             with self._charged():
                 stream = Stream(problem, self._queue)
         else:
@@ -133,9 +148,9 @@ class Checker:
             return Outcome("skipped", message="no kernel variant accepted the case")
         return Outcome("passed", variants=tuple(filter(None, variants)))
 
-    def _own_runs(self, problem: Problem, chance: random.Random) -> Iterator[Run]:
+    def _own_runs(self, problem: Problem, chance: random.Random, thorough: bool) -> Iterator[Run]:
         with self._charged():
-            yield from own_runs(problem, self._context, chance)
+            yield from own_runs(problem, self._context, chance, thorough)
 
     def _placements(self, problem: Problem, every: bool, turn: int) -> Iterable[Placement]:
         """Each has another poison than the one before, and on a CPU another guard."""
@@ -151,7 +166,12 @@ class Checker:
         return [options[turn % len(options)]]
 
     def _compare(
-        self, scene: Scene, run: Run, placement: Placement, stages: dict[Placement, Stage], thorough: bool
+        self,
+        scene: Scene,
+        run: Run,
+        placement: Placement,
+        stages: dict[Placement, Stage],
+        thorough: bool,
     ) -> None:
         inverted = placement is Placement.BACK
         if placement not in stages:
@@ -169,7 +189,9 @@ class Checker:
     def _launch(self, scene: Scene, run: Run, stage: Stage) -> Sequence[Array]:
         with self._charged():
             allocations = self._memory.load(stage.images)
-            run.launch(list(map(Tensor, scene.problem.infos, allocations, itertools.repeat(self._queue))))
+            run.launch(
+                list(map(Tensor, scene.problem.infos, allocations, itertools.repeat(self._queue)))
+            )
             after = self._memory.read()
         if self._simulated:
             simulator.require_clean(self._take_log())
@@ -224,6 +246,8 @@ def _as_failure(error: BaseException) -> Failed:
         if isinstance(cause, cl.Error) and any(name in str(cause) for name in _BUILD_ROUTINES):
             lines = [line for line in str(cause).splitlines() if line.strip()]
             errors = [line for line in lines if "error" in line.lower()]
-            return Failed("build_error", "\n".join(["the kernel does not build", *(errors or lines)[:8]]))
+            return Failed(
+                "build_error", "\n".join(["the kernel does not build", *(errors or lines)[:8]])
+            )
         cause = cause.__cause__
     return Failed("error", user_traceback(error))

@@ -99,7 +99,8 @@ def _matches(wanted: str, info: DeviceInfo) -> bool:
 
 
 def open_device(asked: str | None) -> Device:
-    """The device that was asked for, else the first GPU, else the first CPU. Never another."""
+    """The device that was asked for, else PYOPENCL_CTX's, else the first GPU, else the first CPU."""
+    asked = asked or os.environ.get("PYOPENCL_CTX")
     wanted = (asked or "").strip().lower()
     if wanted == HOST:
         return Device(host_info(), None)

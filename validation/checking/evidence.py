@@ -27,7 +27,9 @@ def explain(mismatch: Mismatch) -> Evidence:
         return _outside(mismatch, index, changed - mismatch.fronts[index], mismatch.before[index])
     if mismatch.stray.size:
         evidence = _outside(mismatch, len(problem.sources), mismatch.stray, mismatch.wanted)
-        return Evidence(evidence.where, evidence.samples, evidence.picture, patterns(mismatch, None))
+        return Evidence(
+            evidence.where, evidence.samples, evidence.picture, patterns(mismatch, None)
+        )
     origins = Origins(mismatch.scene)
     indices = _first_indices(mismatch.wrong, _MOST_ZONED)
     expected = mismatch.region_of(mismatch.wanted)

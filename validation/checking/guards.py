@@ -43,7 +43,9 @@ def guarded_pages(pages: int) -> Array:
     mapping = mmap.mmap(-1, size + 2 * GUARD_BYTES, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
     whole = np.frombuffer(mapping, np.uint8)
     for start in 0, GUARD_BYTES + size:
-        if _libc.mprotect(ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(GUARD_BYTES), 0):
+        if _libc.mprotect(
+            ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(GUARD_BYTES), 0
+        ):
             raise MemoryError(f"no guard page: {os.strerror(ctypes.get_errno())}")
     return whole[GUARD_BYTES : GUARD_BYTES + size]
 

@@ -86,7 +86,9 @@ class GuardedMemory:
         if self._queue is None:
             return allocation
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-        return cl.Buffer(self._queue.context, flags, hostbuf=allocation) if allocation.size else None
+        return (
+            cl.Buffer(self._queue.context, flags, hostbuf=allocation) if allocation.size else None
+        )
 
     def read(self) -> list[Array]:
         if self._queue:
@@ -137,7 +139,9 @@ class ArenaMemory:
         self._ends, allocations, start = [], [], 0
         for image in images:
             origin = start + image.front
-            allocations.append(self._arena.get_sub_region(origin, image.size) if image.size else None)
+            allocations.append(
+                self._arena.get_sub_region(origin, image.size) if image.size else None
+            )
             start += len(image.content)
             self._ends.append(start)
         return allocations

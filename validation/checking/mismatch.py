@@ -70,7 +70,9 @@ class Mismatch:
             changed = int((self.after[index] != self.before[index]).sum())
             parts.append(f"{counted(changed, 'element')} in or beside input {index} changed")
         if self.stray.size:
-            parts.append(f"{counted(self.stray.size, 'element')} written that must keep their bytes")
+            parts.append(
+                f"{counted(self.stray.size, 'element')} written that must keep their bytes"
+            )
         wrong, unwritten = int(self.wrong.sum()), int(self.unwritten.sum())
         to_write = problem.region.size - problem.output.size * problem.case.IN_PLACE
         if wrong > unwritten:

@@ -127,7 +127,9 @@ def _shift(mismatch: Mismatch, origins: Origins) -> Iterator[str]:
                 and mismatch.before[i].size
                 and np.array_equal(
                     mismatch.before[i].take(
-                        known[elements[inputs == i]] + mismatch.fronts[i] + step * infos[i].strides[axis],
+                        known[elements[inputs == i]]
+                        + mismatch.fronts[i]
+                        + step * infos[i].strides[axis],
                         mode="clip",
                     ),
                     actual[inputs == i],
@@ -150,7 +152,9 @@ def _converted_constant(scene: Scene, expected: Array, actual: Array) -> Iterato
         return
     if actual[0] == 0:
         is_default = getattr(scene.problem.case, "constant", None) is None
-        yield "the constant is code 0, not the zero point" if is_default else "the constant became 0"
+        yield (
+            "the constant is code 0, not the zero point" if is_default else "the constant became 0"
+        )
         return
     low_byte = expected[:1].view(np.uint8)[0]
     if (actual[:1].view(np.uint8) == low_byte).all():

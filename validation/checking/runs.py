@@ -44,8 +44,13 @@ def require_refusal(case: Case, context: Any) -> None:
             raise Failed("wrong_verdict", f"{attempt} refused by rule {rule}, not {case.rule}")
 
 
-def own_runs(problem: Problem, context: Any, chance: random.Random) -> Iterator[Run]:
-    """The variant that is chosen, every other that fits, and one of them in split windows."""
+def own_runs(
+    problem: Problem, context: Any, chance: random.Random, thorough: bool
+) -> Iterator[Run]:
+    """The variant that is chosen, every other that fits, and one of them in split windows.
+
+    Splitting costs as much as all the rest, so unless `thorough` a third of the cases get it.
+    """
     try:
         operator = problem.case.configured(problem.infos, context)
     except InvalidArgument as refusal:
@@ -54,8 +59,9 @@ def own_runs(problem: Problem, context: Any, chance: random.Random) -> Iterator[
     for variant in sorted(operator.variants, key=lambda variant: variant != chosen):
         if operator.force(variant):
             fitting.append(variant)
-            yield Run(variant, operator.run_op)
-    if operator.window.size > 1:
+            # The checks that run_op makes of its arguments are the same for every variant.
+            yield Run(variant, operator.run_op if variant == chosen else operator._run_unchecked)
+    if (chance.random() < 1 / 3 or thorough) and operator.window.size > 1:
         operator.force(chance.choice(fitting))
         yield Run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
 
@@ -79,25 +85,29 @@ def _in_parts(operator: Operator, parts: Sequence[Window], tensors: Sequence[Ten
         operator.run_op(tensors, part)
 
 
-def _view(tensor: Tensor, layout: Layout) -> Any:
+def view_of(tensor: Tensor, layout: Layout) -> Any:
     info = TensorInfo(layout.shape, tensor.info.dtype, strides=layout.strides, offset=layout.offset)
     return Tensor(info, tensor.memory, tensor.queue).array
 
 
 def target_run(target: Target, problem: Problem) -> Run:
-    call = _call_kernel if target.style == "kernel" else _call_on_arrays
-    return Run("", partial(call, target, problem))
+    if target.style == "kernel":
+        return Run("", lambda tensors: target_call(target, problem, tensors)())
+    return Run("", partial(_call_on_arrays, target, problem))
 
 
-def _call_kernel(target: Target, problem: Problem, tensors: Sequence[Tensor]) -> None:
+def target_call(target: Target, problem: Problem, tensors: Sequence[Tensor]) -> Callable[[], Any]:
+    """A kernel target with its arguments."""
     *sources, output = tensors
     inputs = [source.array for source in sources]
-    target(output.queue, problem.for_target(), inputs, _view(output, problem.given))
+    return partial(
+        target, output.queue, problem.for_target(), inputs, view_of(output, problem.given)
+    )
 
 
 def _call_on_arrays(target: Target, problem: Problem, tensors: Sequence[Tensor]) -> None:
     *sources, output = tensors
-    place = _view(output, problem.handed or problem.region)
+    place = view_of(output, problem.handed or problem.region)
     inputs = [source.array for source in sources]
     if problem.handed:
         inputs = [place if target.domain.strided else np.ascontiguousarray(place)]

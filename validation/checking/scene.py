@@ -19,7 +19,7 @@ _POISON_BYTES = 8 * 16381
 @cache
 def _poison_table(inverted: bool) -> Array:
     """No byte is 0 or 0xff, the usual stray values, and the two tables differ everywhere."""
-    table = (scrambled(np.arange(_POISON_BYTES) + (1 << 40)) % np.uint64(254) + np.uint64(1))
+    table = scrambled(np.arange(_POISON_BYTES) + (1 << 40)) % np.uint64(254) + np.uint64(1)
     poison: Array = table.astype(np.uint8)
     return ~poison if inverted else poison
 
@@ -49,7 +49,7 @@ class Scene:
     def __init__(self, problem: Problem, tolerant: bool) -> None:
         self.problem = problem
         self.dtype = dtype = problem.output.dtype
-        self._tolerant = tolerant
+        self.tolerant = tolerant
         self.allocations = [
             data.run(0, info.allocation)
             for data, info in zip(problem.data(), problem.inputs, strict=True)
@@ -63,7 +63,7 @@ class Scene:
     @cached_property
     def _neighbours(self) -> list[Array]:
         case = self.problem.case
-        leans = (-1, 1) if self._tolerant and "requantize" in case.options_needed() else ()
+        leans = (-1, 1) if "requantize" in case.options_needed() else ()
         return [case.expected(self.problem, self.arrays, x).view(self.dtype.bits) for x in leans]
 
     def elements(self, content: Array, image: Image) -> Array:
@@ -94,11 +94,13 @@ class Scene:
             output = stage.images[-1]
             actual = self.problem.region.view(self.elements(after[-1], output))
             wanted = self.problem.region.view(self.elements(stage.wanted, output))
-            for neighbour in self._neighbours:
+            for neighbour in self._neighbours if self.tolerant else ():
                 np.copyto(wanted, neighbour, where=actual == neighbour)
             if not _same(after[-1], stage.wanted):
                 return False
-        return all(_same(now, image.content) for now, image in zip(after[:-1], stage.images, strict=False))
+        return all(
+            _same(now, image.content) for now, image in zip(after[:-1], stage.images, strict=False)
+        )
 
 
 def _same(first: Array, second: Array) -> bool:

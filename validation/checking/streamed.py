@@ -23,7 +23,7 @@ from padcheck.validation.checking.scene import poison, spoil
 PIECE = 1 << 22
 
 
-def can_stream(problem: Problem) -> bool:
+def can_stream(problem: Problem, tolerant: bool) -> bool:
     """Pieces of the region must follow one another in memory, and have one right answer."""
     region, span = problem.region, 1
     for extent, stride in zip(region.shape[::-1], region.strides[::-1], strict=True):
@@ -33,7 +33,7 @@ def can_stream(problem: Problem) -> bool:
     return (
         region.size > 0
         and type(problem.case).expected_in is not Case.expected_in
-        and "requantize" not in problem.case.options_needed()
+        and not (tolerant and "requantize" in problem.case.options_needed())
     )
 
 
@@ -42,7 +42,10 @@ class _Allocation:
 
     def __init__(self, info: TensorInfo, queue: cl.CommandQueue | None) -> None:
         self._queue, self._bits = queue, info.dtype.bits
-        canary, size = max(CANARY_BYTES, base_alignment(queue)), info.allocation * info.dtype.itemsize
+        canary, size = (
+            max(CANARY_BYTES, base_alignment(queue)),
+            info.allocation * info.dtype.itemsize,
+        )
         self.margin = canary // info.dtype.itemsize
         self._whole: Any
         if queue is None:
@@ -136,14 +139,19 @@ class Stream:
         used = [i if isinstance(i, range) else i[i != CONSTANT] for i in indices]
         if not all(len(index) for index in used):
             return np.full(shape, self._problem.constant, self._dtype.bits)
-        bounds = [(i[0], i[-1]) if isinstance(i, range) else (int(i.min()), int(i.max())) for i in used]
+        bounds = [
+            (i[0], i[-1]) if isinstance(i, range) else (int(i.min()), int(i.max())) for i in used
+        ]
         box = view.window([low for low, _ in bounds], [high - low + 1 for low, high in bounds])
         low, high = box.reach
         if high - low <= 4 * PIECE:
             bits = box._replace(offset=box.offset - low).view(data.run(low, high - low))
             if all(isinstance(index, range) for index in indices):
                 return bits
-            places = [np.maximum(_array(i) - low, CONSTANT) for i, (low, _) in zip(indices, bounds, strict=True)]
+            places = [
+                np.maximum(_array(i) - low, CONSTANT)
+                for i, (low, _) in zip(indices, bounds, strict=True)
+            ]
         else:
             kept = [np.unique(_array(index)) for index in used]
             bits = data.at(_addresses(view, kept))
@@ -176,7 +184,9 @@ class Stream:
         )
         if (before[wrong] == after[wrong]).any():
             return Failed("stray_write", message)
-        return Failed("unwritten" if (actual[wrong] == before[wrong]).all() else "wrong_value", message)
+        return Failed(
+            "unwritten" if (actual[wrong] == before[wrong]).all() else "wrong_value", message
+        )
 
 
 def _array(index: range | Array) -> Array:

@@ -67,9 +67,15 @@ def _broken_tensors(case: Case) -> Iterator[tuple[str, Case]]:
         low, high = (0, 0) if dtype.is_symmetric else dtype.limits
         yield "quantized_type", with_first(TensorSpec(shape))
         for scale in 0.0, -1.0, 1e-60, 1e60:
-            yield "positive_scale", with_first(TensorSpec(shape, quantization=QuantizationSpec(scale)))
+            yield (
+                "positive_scale",
+                with_first(TensorSpec(shape, quantization=QuantizationSpec(scale))),
+            )
         for point in low - 1, high + 1:
-            yield "zero_point", with_first(replace(plain, quantization=QuantizationSpec(1.0, point)))
+            yield (
+                "zero_point",
+                with_first(replace(plain, quantization=QuantizationSpec(1.0, point))),
+            )
     else:
         yield "quantized_type", with_first(replace(plain, quantization=QuantizationSpec(1.0)))
 

@@ -21,7 +21,9 @@ def _freedom_needed(view: Layout) -> int:
     if view.strides == dense_strides(view.shape):
         return 1 if view.offset and view.size else 0
     least = 1
-    for depth, (extent, stride) in enumerate(zip(view.shape[::-1], view.strides[::-1], strict=True)):
+    for depth, (extent, stride) in enumerate(
+        zip(view.shape[::-1], view.strides[::-1], strict=True)
+    ):
         if stride < least or (stride > least and depth not in (1, 2)):
             return 2
         least = stride * (extent or 1)

@@ -20,7 +20,12 @@ from padcheck.validation.generation.derived import refusals, stale_pairs
 from padcheck.validation.generation.domain import Domain
 from padcheck.validation.generation.sampler import Sampler, Sweep
 from padcheck.validation.generation.search import search
-from padcheck.validation.generation.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS, narrowest_type, on_axis
+from padcheck.validation.generation.sweeps import (
+    COMMON_SWEEPS,
+    COSTLY_SWEEPS,
+    narrowest_type,
+    on_axis,
+)
 from padcheck.validation.operators import OPERATORS
 
 
@@ -40,11 +45,17 @@ class Size(NamedTuple):
 
 _SIZES = {
     (Level.QUICK, False): Size(1, 20_000),
-    (Level.FULL, False): Size(23, 40_000),
+    (Level.FULL, False): Size(24, 40_000),
     # The simulator is thousands of times slower, so it gets a sample of the small cases.
     (Level.QUICK, True): Size(0.05, 300, 1200),
     (Level.FULL, True): Size(0.5, 600, 2500),
 }
+_FOLDERS_THAT_DECIDE = (
+    "validation/cases",
+    "validation/generation",
+    "validation/operators",
+    "device/opencl/kernels",
+)
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
 SWEPT_FOR_EACH_DRAWN = 4
@@ -140,7 +151,7 @@ class Plan(NamedTuple):
 
     def hash(self, targets: Sequence[object]) -> str:
         """Covers all that decides which cases there are and what they are run on."""
-        recipe = [self, targets, metadata.version("hypothesis"), _generator_source()]
+        recipe = [self, targets, metadata.version("hypothesis"), _source_digest()]
         return hashlib.blake2b(msgspec.json.encode(recipe), digest_size=8).hexdigest()
 
 
@@ -159,11 +170,12 @@ def distinct(cases: Iterator[Case]) -> Iterator[tuple[str, Case]]:
 
 
 @cache
-def _generator_source() -> str:
+def _source_digest() -> str:
     digest = hashlib.blake2b(digest_size=8)
-    for package in "cases", "generation", "operators":
-        files = (resources.files("padcheck.validation") / package).iterdir()
+    for folder in _FOLDERS_THAT_DECIDE:
+        package, _, inside = folder.partition("/")
+        files = (resources.files(f"padcheck.{package}") / inside).iterdir()
         for file in sorted(files, key=lambda file: file.name):
-            if file.name.endswith((".py", ".json")):
+            if file.name.endswith((".py", ".json", ".cl")):
                 digest.update(file.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

@@ -23,7 +23,9 @@ def border_zone(index: Sequence[int], shape: Shape, padding: Pairs) -> str:
             if names is None:
                 return f"the border {('before', 'after')[i >= before]} axis {axis}"
             sides.append(names[i >= before])
-    return f"the {' '.join(sides)} {('side', 'corner')[len(sides) - 1]}" if sides else "the interior"
+    return (
+        f"the {' '.join(sides)} {('side', 'corner')[len(sides) - 1]}" if sides else "the interior"
+    )
 
 
 def padded_indices(window: Window, shape: Shape, padding: Pairs, mode: str) -> list[range | Array]:

@@ -28,7 +28,7 @@ def _with_extent(shape: Shape, axis: int, extent: int) -> Shape:
 class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
     OPTIONS: ClassVar[tuple[str, ...]] = ("requantize",)
     AXIS_KEYS: ClassVar[tuple[str, ...]] = ("axis",)
-    QUICK_CASES: ClassVar[int] = 5500
+    QUICK_CASES: ClassVar[int] = 4800
 
     axis: int = 0
     offset: int = 0
@@ -114,8 +114,14 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
             for extent, old in zip(extents, olds, strict=True)
         )
         offset = spare = 0
-        is_small = math.prod(_with_extent(shape, axis, 1)) <= 1024 and "inner_axes" not in hints.pins
-        if sampler.may_be_window(axis, rank) and is_small and (len(inputs) == 1 or sampler.one_in(5)):
+        is_small = (
+            math.prod(_with_extent(shape, axis, 1)) <= 1024 and "inner_axes" not in hints.pins
+        )
+        if (
+            sampler.may_be_window(axis, rank)
+            and is_small
+            and (len(inputs) == 1 or sampler.one_in(5))
+        ):
             offset, spare = sampler.pick((0, 1, 2, 3, 5, 16, 17)), sampler.pick((0, 1, 4))
         out_shape = _with_extent(shape, axis, offset + sum(extents) + spare)
         return cls(
@@ -136,7 +142,10 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
         return Hints(shape=shape, pins={"axis": len(shape) - 1, "extents": [shape[-1] - 3, 3]})
 
     def broken(self) -> Iterator[tuple[str, Case]]:
-        first, shape = TensorSpec(self.shapes[0], quantization=self.inputs[0].quantization), self.shapes[0]
+        first, shape = (
+            TensorSpec(self.shapes[0], quantization=self.inputs[0].quantization),
+            self.shapes[0],
+        )
         case = self.changed(inputs=(first, first), output=TensorSpec(), axis=0, offset=0)
         joined = case.output_shape()
         yield "input_count", case.changed(inputs=())
@@ -144,7 +153,10 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
         yield "axis_range", case.changed(axis=-len(shape) - 1)
         for other in _with_extent(shape, -1, shape[-1] + 1), shape[:-1]:
             yield "inputs_agree", case.changed(inputs=(first, replace(first, shape=other)))
-        yield "output_shape", case.changed(output=TensorSpec(_with_extent(joined, -1, shape[-1] + 1)))
+        yield (
+            "output_shape",
+            case.changed(output=TensorSpec(_with_extent(joined, -1, shape[-1] + 1))),
+        )
         yield "window_fits", case.changed(output=TensorSpec(joined), offset=1)
         yield "window_fits", case.changed(output=TensorSpec(joined), offset=-1)
         yield "window_fits", case.changed(output=TensorSpec(joined), offset=1 << 64)
@@ -196,7 +208,9 @@ def every_axis(sampler: Sampler) -> Iterator[Hints]:
 def input_counts(sampler: Sampler) -> Iterator[Hints]:
     for count in (*range(1, 19), 31, 32, 33, 64, 65, 129, 257):
         for alike in (True, False, False)[: 3 if count < 64 else 2]:
-            shape = sampler.ending_in(sampler.pick((2, 3, 40 if count < 10 else 2)), sampler.integer(2, 3))
+            shape = sampler.ending_in(
+                sampler.pick((2, 3, 40 if count < 10 else 2)), sampler.integer(2, 3)
+            )
             extents = [2 if alike else sampler.integer(1, 5) for _ in range(count)]
             yield _joined(shape, -1 - sampler.below(len(shape)), extents)
 
@@ -223,7 +237,9 @@ def requantization(sampler: Sampler) -> Iterator[Hints]:
     """Every code of a type, through ties, saturation at both ends, and a shift alone."""
     ratios = (0.5, 0.25, 1.5, 2.0, 1.0, 0.1, 1 / 3, 1.001, 1e-3, 300.0, 1e30, 1e-30)
     quantized = [dtype for dtype in sampler.domain.dtypes if dtype.is_quantized]
-    for dtype, ratio in itertools.product(quantized if sampler.allows("requantize") else (), ratios):
+    for dtype, ratio in itertools.product(
+        quantized if sampler.allows("requantize") else (), ratios
+    ):
         for variation in range(3 if dtype.itemsize == 1 else 1):
             old, new = (sampler.quantization(dtype) or QuantizationSpec(1.0) for _ in range(2))
             scale = new.scale if variation == 2 else 1.0

@@ -26,7 +26,9 @@ class CopyCase(Case, frozen=True, kw_only=True, tag="copy"):
         shape = super().output_shape()
         if self.start is None or len(self.start) != len(shape):
             return shape
-        return tuple(max(first, 0) + extent for first, extent in zip(self.start, shape, strict=True))
+        return tuple(
+            max(first, 0) + extent for first, extent in zip(self.start, shape, strict=True)
+        )
 
     def problem(self) -> Problem:
         infos = self.infos()

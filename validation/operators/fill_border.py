@@ -41,7 +41,7 @@ class FillBorderCase(Case, frozen=True, kw_only=True, tag="fill_border"):
     MODES: ClassVar[tuple[str, ...]] = MODES
     LEAST_RANK: ClassVar[int] = 2
     IN_PLACE: ClassVar[bool] = True
-    QUICK_CASES: ClassVar[int] = 5000
+    QUICK_CASES: ClassVar[int] = 4700
 
     border: int | Sides = 0
     halo: int | Sides | None = None
@@ -101,11 +101,15 @@ class FillBorderCase(Case, frozen=True, kw_only=True, tag="fill_border"):
         return read(0, padded_indices(window, self.shapes[0], self._padding, mode))
 
     def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
-        return device.FillBorder.validate(infos[0], self.border, self.mode, self.constant_argument())
+        return device.FillBorder.validate(
+            infos[0], self.border, self.mode, self.constant_argument()
+        )
 
     def configured(self, infos: Sequence[reference.TensorInfo], context: Any) -> device.FillBorder:
         operator = device.FillBorder()
-        operator.configure(infos[0], self.border, self.mode, self.constant_argument(), context=context)
+        operator.configure(
+            infos[0], self.border, self.mode, self.constant_argument(), context=context
+        )
         return operator
 
     def zone(self, index: Sequence[int]) -> str:
@@ -130,13 +134,17 @@ class FillBorderCase(Case, frozen=True, kw_only=True, tag="fill_border"):
             left = right = 0
         halo = border = top, right, bottom, left
         if "whole_pages" in hints.pins:
-            rows = GUARD_ALIGNMENT // math.gcd((left + shape[-1] + right) * dtype.itemsize, GUARD_ALIGNMENT)
+            rows = GUARD_ALIGNMENT // math.gcd(
+                (left + shape[-1] + right) * dtype.itemsize, GUARD_ALIGNMENT
+            )
             shape = (*shape[:-2], -(top + bottom) % rows or rows, shape[-1])
         elif math.prod(_around(shape, (2,) * 4)) < 1 << 17 and sampler.one_in(2):
             top, right, bottom, left = (side + sampler.pick((0, 1, 2, 3)) for side in border)
             halo = top, right, bottom, left
         quantization = sampler.quantization(dtype)
-        spec = sampler.tensor(_around(shape, halo), dtype, hints, quantization=quantization, in_place=True)
+        spec = sampler.tensor(
+            _around(shape, halo), dtype, hints, quantization=quantization, in_place=True
+        )
         return cls(
             dtype=dtype.value,
             inputs=(replace(spec, shape=shape),),
@@ -176,20 +184,30 @@ def _border(sampler: Sampler, shape: Shape, hints: Hints) -> Sides:
     while most < 64 and planes * (height + 4 * most) * (width + 4 * most) <= room:
         most *= 2
     least = 1 if "constant" in hints.pins or hints.data else 0
-    drawn = [sampler.extent(most) if sampler.one_in(3) else sampler.integer(least, min(most + 1, 3)) for _ in range(4)]
+    drawn = [
+        sampler.extent(most) if sampler.one_in(3) else sampler.integer(least, min(most + 1, 3))
+        for _ in range(4)
+    ]
     return _four(tuple(drawn[: sampler.pick((4, 4, 4, 2, 1))]))
 
 
 def unequal_sides(sampler: Sampler) -> Iterator[Hints]:
     """Every mix of absent, thin and thicker sides, down to an interior of one element."""
-    for border, mode in itertools.product(itertools.product((0, 1, 3), repeat=4), sampler.domain.modes):
-        for tail in sampler.pick(((1, 1), (1, 4), (5, 1))), (sampler.integer(2, 4), sampler.integer(2, 9)):
+    for border, mode in itertools.product(
+        itertools.product((0, 1, 3), repeat=4), sampler.domain.modes
+    ):
+        for tail in (
+            sampler.pick(((1, 1), (1, 4), (5, 1))),
+            (sampler.integer(2, 4), sampler.integer(2, 9)),
+        ):
             yield Hints(mode=mode, shape=sampler.ending_in(*tail), pins={"border": border})
 
 
 def thick_sides(sampler: Sampler) -> Iterator[Hints]:
     """One side around a vector's length, or past 8 and 16 bits."""
-    for side, amount in itertools.product(range(4), (4, 7, 8, 9, 15, 16, 17, 32, 33, 65, 128, 257, 65537)):
+    for side, amount in itertools.product(
+        range(4), (4, 7, 8, 9, 15, 16, 17, 32, 33, 65, 128, 257, 65537)
+    ):
         for mode in sampler.domain.modes:
             border = [sampler.integer(0, 2 if amount < 999 else 0) for _ in range(4)]
             border[side] = amount

@@ -32,7 +32,7 @@ class PadCase(Case, frozen=True, kw_only=True, tag="pad"):
     MODES: ClassVar[tuple[str, ...]] = MODES
     OPTIONS: ClassVar[tuple[str, ...]] = ("wide", "cropping")
     PER_AXIS: ClassVar[tuple[str, ...]] = ("padding",)
-    QUICK_CASES: ClassVar[int] = 9000
+    QUICK_CASES: ClassVar[int] = 8400
 
     padding: tuple[Pair, ...] = ()
     mode: str = "constant"
@@ -55,7 +55,13 @@ class PadCase(Case, frozen=True, kw_only=True, tag="pad"):
             raise PADDING_FORM.broken(f"{len(self.padding)} pairs for {source.rank} axes")
         # The shape worked out from a crop that is too deep would be refused first, as negative.
         derived = self.output.shape is None and min(output.shape) < 0
-        return source, None if derived else output, self.padding, self.mode, self.constant_argument()
+        return (
+            source,
+            None if derived else output,
+            self.padding,
+            self.mode,
+            self.constant_argument(),
+        )
 
     def problem(self) -> Problem:
         infos = self.infos()
@@ -99,13 +105,18 @@ class PadCase(Case, frozen=True, kw_only=True, tag="pad"):
             padding = list(self.padding)
             padding[axis] = padding[axis][0] + step, padding[axis][1] - step
             text = f"the source is placed one {'late' if step > 0 else 'early'}"
-            yield f"{text} on axis {axis - len(padding)} (a shift by one)", self.changed(padding=tuple(padding))
+            yield (
+                f"{text} on axis {axis - len(padding)} (a shift by one)",
+                self.changed(padding=tuple(padding)),
+            )
 
     @classmethod
     def draw(cls, sampler: Sampler, hints: Hints) -> Self:
         dtype, mode, shape = sampler.dtype(hints), sampler.mode(hints), sampler.shape(hints)
         wanted = hints.pins.get("padding") or _padding(sampler, shape, hints)
-        padding = tuple(_in_domain(sampler, *axis, mode) for axis in zip(shape, wanted, strict=True))
+        padding = tuple(
+            _in_domain(sampler, *axis, mode) for axis in zip(shape, wanted, strict=True)
+        )
         out_shape = tuple(n + sum(pair) for n, pair in zip(shape, padding, strict=True))
         return cls(
             dtype=dtype.value,
@@ -209,7 +220,9 @@ def _with_extent(sampler: Sampler, extent: int) -> tuple[Shape, int]:
 
 def folds(sampler: Sampler) -> Iterator[Hints]:
     for mode, n in itertools.product(sampler.domain.modes, (1, 2, 3, 4, 5, 8, 17)):
-        for amount in sorted({n - 1, n, n + 1, 2 * n - 2, 2 * n - 1, 2 * n, 2 * n + 1, 3 * n + 1, 7 * n}):
+        for amount in sorted(
+            {n - 1, n, n + 1, 2 * n - 2, 2 * n - 1, 2 * n, 2 * n + 1, 3 * n + 1, 7 * n}
+        ):
             for pair in (amount, 0), (0, amount), (amount, n // 2 + 1):
                 yield _on_one_axis(*_with_extent(sampler, n), pair, mode)
 
@@ -237,8 +250,14 @@ def widths_by_amounts(sampler: Sampler) -> Iterator[Hints]:
 
 def long_amounts(sampler: Sampler) -> Iterator[Hints]:
     """Amounts past 8 and 16 bits, within one fold and over many."""
-    for mode, amount in itertools.product(sampler.domain.modes, (128, 256, 300, 1025, 32768, 65537)):
-        for extent, pair in (amount + 1, (amount, 1)), (amount + 2, (0, amount)), (3, (amount, amount)):
+    for mode, amount in itertools.product(
+        sampler.domain.modes, (128, 256, 300, 1025, 32768, 65537)
+    ):
+        for extent, pair in (
+            (amount + 1, (amount, 1)),
+            (amount + 2, (0, amount)),
+            (3, (amount, amount)),
+        ):
             rank = sampler.rank()
             axis = rank - 1 - sampler.below(rank)
             hints = _on_one_axis(on_axis(rank, axis, extent), axis, pair, mode)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -90,7 +90,7 @@ class Pool:
         tasks: Iterable[Task],
         thorough: bool = False,
         wanted: Callable[[Task], bool] = lambda task: True,
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """One result for every task that is still `wanted` when its turn comes, in any order."""
         self.start()
         source = iter(tasks)

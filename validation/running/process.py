@@ -112,7 +112,9 @@ class Process:
             return [*results, *self._lost(failure("crash", f"the worker {self._cause_of_death()}"))]
         is_busy = self.pending or not self.ready
         if not self.is_dead and is_busy and time.monotonic() > self.deadline:
-            seconds = {"running": self.timeout, "building": BUILD_SECONDS}.get(self._phase, START_SECONDS)
+            seconds = {"running": self.timeout, "building": BUILD_SECONDS}.get(
+                self._phase, START_SECONDS
+            )
             late = failure("timeout", f"still {self._phase} after {seconds:g} s")
             return [*results, *self._lost(late)]
         return results
@@ -133,7 +135,9 @@ class Process:
             self._phase, self._build_started = "building", now
             self._left_at_build, self.deadline = self.deadline - now, now + BUILD_SECONDS
         elif message == Phase("built"):
-            grace = max(_FIRST_LAUNCH_SECONDS * (not self._has_built), 4 * (now - self._build_started))
+            grace = max(
+                _FIRST_LAUNCH_SECONDS * (not self._has_built), 4 * (now - self._build_started)
+            )
             self._phase, self._has_built = "running", True
             self.deadline = now + self._left_at_build + grace
         else:
@@ -166,7 +170,11 @@ class Process:
         if status is None:
             cause = "closed its connection"
         else:
-            cause = f"died: {signal.strsignal(-status)}" if status < 0 else f"exited with status {status}"
+            cause = (
+                f"died: {signal.strsignal(-status)}"
+                if status < 0
+                else f"exited with status {status}"
+            )
         size = os.fstat(self._log.fileno()).st_size
         last_words = os.pread(self._log.fileno(), _LOG_SHOWN, max(size - _LOG_SHOWN, 0))
         return f"{cause}\n{last_words.decode(errors='replace')}".strip()

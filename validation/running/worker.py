@@ -73,7 +73,7 @@ class Worker:
         if "kernel" in styles:
             # Users' kernels seldom fix a local size, and PoCL would compile again for each one.
             os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-        device = open_device(HOST if styles == {"array"} and not setup.device else _asked(setup))
+        device = open_device(HOST if styles == {"array"} and not setup.device else setup.device)
         if device.queue is None and "kernel" in styles:
             raise BadInput("a kernel target needs an OpenCL device, not the host back end")
         self._checker = Checker(device, take_log, lambda name: self._send(Phase("running", name)))
@@ -120,10 +120,6 @@ class Worker:
         self._sending.acquire()  # for good: other threads may fault too
         if self._task:
             self._send(Dying(self._checker.bad_access(address)))
-
-
-def _asked(setup: Setup) -> str | None:
-    return setup.device or os.environ.get("PYOPENCL_CTX")
 
 
 def main() -> None:

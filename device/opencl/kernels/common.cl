@@ -75,8 +75,13 @@ static INDEX fold(INDEX j, INDEX n, int mode)
 static Place locate(const Walk *walk, uint index)
 {
     Place place = {walk->out_offset, walk->offset, 1};
-    // Unrolled, so that the walk stays in the kernel's arguments and is not copied.
+    // Unrolled, a GPU reads the walk from the kernel's arguments and does not copy it. For a CPU
+    // that would only make the build slow.
+#if ON_GPU
 #pragma unroll
+#else
+#pragma unroll 1
+#endif
     for (int a = 0; a < MAX_RANK; a++) {
         if (a >= (int)walk->rank)
             break;

@@ -1,0 +1,92 @@
+"""Puts the commands together, and turns every ending into an exit status."""
+
+from __future__ import annotations
+
+import functools
+import io
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from hypothesis.configuration import set_hypothesis_home_dir
+
+import padcheck
+from padcheck.validation.cli import checks, measures, tools
+from padcheck.validation.errors import BadInput, Exit, Unavailable
+from padcheck.validation.reports.text import printable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"padcheck {padcheck.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Check tensor data-movement kernels against a golden model, to the bit.
+
+    Exit status: 0 conforms, 1 does not, 2 bad usage or input, 3 no such device or incomplete,
+    130 interrupted.
+    """
+
+
+def _with_exit_status(command: Callable[..., int]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def wrapped(*arguments: Any, **keywords: Any) -> None:
+        try:
+            raise typer.Exit(int(command(*arguments, **keywords)))
+        except typer.Exit:
+            raise
+        except BadInput as error:
+            status, message = Exit.BAD_INPUT, str(error)
+        except (Unavailable, OSError) as error:
+            status, message = Exit.INCOMPLETE, str(error)
+        except KeyboardInterrupt:
+            status, message = Exit.INTERRUPTED, "interrupted"
+        except Exception as error:  # Python's own status 1 would read as "does not conform"
+            status, message = Exit.INCOMPLETE, f"padcheck itself failed: {error!r}"
+        typer.echo(printable(f"padcheck: {message}"), err=True)
+        raise typer.Exit(int(status))
+
+    return wrapped
+
+
+for _command in (
+    tools.devices,
+    checks.run,
+    checks.fuzz,
+    checks.replay,
+    tools.new,
+    measures.selftest,
+    measures.bench,
+    checks.qualify,
+    tools.report,
+):
+    app.command()(_with_exit_status(_command))
+
+
+def main() -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Hypothesis would otherwise leave a cache folder wherever padcheck is run.
+    with tempfile.TemporaryDirectory(prefix="padcheck-") as home:
+        set_hypothesis_home_dir(home)
+        app(prog_name="padcheck")

@@ -1,0 +1,122 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from padcheck.device.host.scheduler import usable_cores
+from padcheck.validation.errors import BadInput, unknown
+from padcheck.validation.generation.plan import Level
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.running.baseline import read_baseline
+from padcheck.validation.running.feeds import Shard
+from padcheck.validation.running.messages import Setup
+from padcheck.validation.running.session import Settings
+
+# More workers than this only wait for the one process that makes the cases.
+_MOST_DEFAULT_JOBS = 8
+DEFAULT_OUT = Path("padcheck-failures")
+
+Device = Annotated[
+    str | None,
+    typer.Option(
+        help="gpu, cpu, pocl, oclgrind, host, platform:device indices, or part of a name."
+        " Default: PYOPENCL_CTX, else the first GPU, else the first OpenCL CPU.",
+    ),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        help="FILE.py, FILE.py:NAME, numpy, torch, onnxruntime or opencv. May be repeated."
+        " Default: padcheck's own operators.",
+    ),
+]
+Ops = Annotated[
+    list[str] | None,
+    typer.Option("--op", help=f"Only this operator: {', '.join(OPERATORS)}. May be repeated."),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of the drawn cases.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Worker processes. Default: one a core, up to 8.")
+]
+Timeout = Annotated[
+    float, typer.Option(help="Seconds for one case. Starting and building are not counted.")
+]
+MaxFailures = Annotated[
+    int, typer.Option(min=0, help="Stop a target after this many new failing cases; 0 never stops.")
+]
+JsonFile = Annotated[Path | None, typer.Option("--json", help="Write the results to this file.")]
+JunitFile = Annotated[Path | None, typer.Option("--junit", help="Write JUnit XML to this file.")]
+FailuresDir = Annotated[
+    Path, typer.Option("--out", help="Gets a case file for each distinct failure.")
+]
+LevelName = Annotated[Level, typer.Option(case_sensitive=False, help="Which plan to run.")]
+BaselineFile = Annotated[
+    Path | None, typer.Option("--baseline", help="Known failures: a baseline or a results file.")
+]
+ShardText = Annotated[str, typer.Option("--shard", metavar="I/N", help="Run part I (from 1) of N.")]
+
+
+def parse_shard(text: str) -> Shard:
+    numbers = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
+        raise BadInput(f"--shard {text}: expected I/N with I from 1 to N, such as 2/3")
+    return Shard(int(numbers[1]), int(numbers[2]))
+
+
+def operator_names(given: Iterable[str] | None) -> list[str]:
+    names = [name.strip().lower() for each in given or () for name in each.split(",")]
+    for name in names:
+        if name not in OPERATORS:
+            raise BadInput(unknown("operator", name, OPERATORS))
+    return names
+
+
+def require_seconds(flag: str, seconds: float) -> float:
+    if not 0 < seconds < 1e6 or math.isnan(seconds):
+        raise BadInput(
+            f"{flag} {seconds:g}: expected a number of seconds above 0 and under a million"
+        )
+    return seconds
+
+
+def require_writable(files: Sequence[Path | None] = (), folder: Path | None = None) -> None:
+    """Found out before the run, and not after it."""
+    for path in filter(None, (*files, folder)):
+        nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+        wants_folder = nearest != path or path is folder
+        if nearest.is_dir() != wants_folder:
+            raise BadInput(f"cannot write {path}: {nearest} is {'not ' * wants_folder}a directory")
+        if not os.access(nearest, os.W_OK):
+            raise BadInput(f"cannot write {path}: no permission for {nearest}")
+
+
+def settings(
+    device: str | None,
+    targets: Sequence[str] | None,
+    ops: Sequence[str] | None,
+    seed: int,
+    jobs: int | None,
+    timeout: float,
+    max_failures: int,
+    baseline: Path | None = None,
+) -> Settings:
+    if device is not None and not device.strip():
+        raise BadInput("--device is empty; leave it out for the default device")
+    return Settings(
+        Setup(device, tuple(targets or ())),
+        operator_names(ops),
+        seed,
+        jobs or min(usable_cores(), _MOST_DEFAULT_JOBS),
+        require_seconds("--timeout", timeout),
+        max_failures,
+        read_baseline(baseline) if baseline else {},
+    )

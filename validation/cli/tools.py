@@ -1,0 +1,109 @@
+"""The commands around the checks: devices, new and report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from padcheck.validation.checking import simulator
+from padcheck.validation.checking.devices import (
+    HOW_TO_GET,
+    POCL_PLATFORM,
+    SIMULATOR,
+    DeviceInfo,
+    host_info,
+)
+from padcheck.validation.cli import options as o
+from padcheck.validation.cli.console import say, show_results
+from padcheck.validation.errors import BadInput, Exit, Unavailable
+from padcheck.validation.reports.html_page import write_html
+from padcheck.validation.reports.junit import write_junit
+from padcheck.validation.reports.merge import merge
+from padcheck.validation.reports.results import HEADLINES, read_results, write_results
+from padcheck.validation.reports.text import table
+from padcheck.validation.running.baseline import write_baseline
+from padcheck.validation.running.messages import Setup
+from padcheck.validation.running.pool import Pool
+from padcheck.validation.targets.starter import write_starter
+
+
+def _listed(device: str) -> list[DeviceInfo]:
+    with Pool(Setup(device, lists_devices=True), 1, 1) as pool:
+        try:
+            return pool.list_devices()
+        except Unavailable as error:
+            say(f"warning: {error}")
+            return []
+
+
+def devices() -> int:
+    """What can be tested here, and how to get what is missing."""
+    found = [(info.index, info) for info in _listed("any")]
+    if simulator.library() and all(info.type != "simulator" for _, info in found):
+        found += [(SIMULATOR, info) for info in _listed(SIMULATOR)]
+    rows = [("--device", "type", "name", "platform", "driver", "largest buffer")]
+    for flag, info in [*found, ("host", host_info())]:
+        size = f"{info.largest_buffer >> 20:,} MiB"
+        rows.append((flag, info.type, info.name, info.platform, info.driver, size))
+    say("\n".join(table(rows, left=5)))
+    present = {info.type for _, info in found} | {info.platform for _, info in found}
+    for name, sign in ("gpu", "gpu"), ("pocl", POCL_PLATFORM), (SIMULATOR, "simulator"):
+        if sign not in present:
+            say(f"no {name}: {HOW_TO_GET[name]}")
+    return Exit.CONFORMS
+
+
+def new(
+    op: Annotated[str, typer.Argument(help="The operator.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE.py", help="The file to create.")],
+) -> int:
+    """Write a working kernel and its target, to start from."""
+    (name, *others) = o.operator_names([op])
+    if others:
+        raise BadInput("name one operator")
+    o.require_writable([file])
+    for line in write_starter(name, file):
+        say(line)
+    return Exit.CONFORMS
+
+
+def report(
+    files: Annotated[list[Path], typer.Argument(metavar="RESULTS.json...", help="Results files.")],
+    html: Annotated[Path | None, typer.Option(help="Write the report to this file.")] = None,
+    json_file: o.JsonFile = None,
+    junit: o.JunitFile = None,
+    save_baseline: Annotated[
+        Path | None, typer.Option(help="Write the failures as a baseline.")
+    ] = None,
+) -> int:
+    """Merge shards, and set several devices side by side. Exits with the worst verdict."""
+    o.require_writable([html, json_file, junit, save_baseline])
+    runs = merge([(path, read_results(path)) for path in files])
+    if len(runs) > 1 and (json_file or save_baseline):
+        raise BadInput(
+            f"--json and --save-baseline hold one run, but these files are of {len(runs)}"
+        )
+    rows = [("device", "level", "verdict", "passed", "failed", "skipped")]
+    for results in runs:
+        say(f"device: {results.device.label}")
+        show_results(results)
+        say()
+        summary, level = results.summary, results.plan.level if results.plan else results.command
+        numbers = f"{summary.passed:,}", f"{summary.failed:,}", f"{summary.skipped:,}"
+        rows.append((results.device.label, level, HEADLINES[results.verdict], *numbers))
+    if len(runs) > 1:
+        say("\n".join(table(rows, left=3)))
+    if html:
+        write_html(html, runs)
+    if junit:
+        write_junit(junit, runs)
+    if json_file:
+        write_results(json_file, runs[0])
+    if save_baseline:
+        write_baseline(save_baseline, runs[0])
+    exits = {results.exit for results in runs}
+    if Exit.FAILS in exits:
+        return Exit.FAILS
+    return Exit.CONFORMS if exits == {Exit.CONFORMS} else Exit.INCOMPLETE

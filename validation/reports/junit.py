@@ -1,0 +1,69 @@
+"""JUnit XML: one test for each mode and type, so its size does not grow with the plan."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from padcheck.validation.json_files import write_file
+from padcheck.validation.reports.results import Results, Subject
+from padcheck.validation.reports.text import failure_screen, printable, verdict_line
+
+
+def _test(
+    classname: str, name: str, result: Any = None, message: str = "", text: str = ""
+) -> TestCase:
+    test = TestCase(printable(name), printable(classname))
+    if result:
+        outcome = result(printable(message))
+        outcome.text = printable(text)
+        test.result = [outcome]
+    return test
+
+
+def _tests(results: Results, subject: Subject) -> list[TestCase]:
+    classname, tests = f"{subject.target}.{subject.op}", []
+    for failure, count in results.distinct_failures():
+        if (failure.target, failure.op) == (subject.target, subject.op):
+            name, kind = (
+                (f"known {failure.kind}", Skipped) if failure.known else (failure.kind, Failure)
+            )
+            tests.append(
+                _test(classname, name, kind, failure.message, failure_screen(failure, count))
+            )
+    for cell in sorted(subject.cells, key=lambda cell: (cell.mode, cell.dtype)):
+        counts = f"{cell.passed} passed, {cell.failed} failed ({cell.known} known), {cell.skipped} skipped"
+        result = (
+            Failure
+            if cell.failed > cell.known
+            else Skipped
+            if cell.known or not cell.passed
+            else None
+        )
+        tests.append(_test(classname, f"{cell.mode} {cell.dtype}".strip(), result, counts))
+    for skip in subject.skips:
+        tests.append(_test(classname, f"skipped: {skip.reason}", Skipped, f"{skip.count} cases"))
+    return tests
+
+
+def write_junit(path: Path, runs: Sequence[Results]) -> None:
+    report = JUnitXml("padcheck")
+    for results in runs:
+        suite = TestSuite(printable(results.device.label))
+        suite.add_testcases(
+            [test for subject in results.subjects for test in _tests(results, subject)]
+        )
+        # An incomplete run has no failing test, and must not look green.
+        result = {"fails": Failure, "incomplete": Error, "interrupted": Error}.get(results.verdict)
+        suite.add_testcase(
+            _test("padcheck", "verdict", result, verdict_line(results), "\n".join(results.reasons))
+        )
+        report.append(suite)
+    report.update_statistics()
+    content = io.BytesIO()
+    report.write(content)
+    write_file(path, content.getvalue())

@@ -1,0 +1,230 @@
+"""The results file, and the one place that turns results into a verdict."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct, field
+
+from padcheck.validation.checking.devices import DeviceInfo
+from padcheck.validation.checking.outcome import Evidence, Kind
+from padcheck.validation.errors import Exit
+from padcheck.validation.json_files import read_stored, write_file
+
+VERSION = 1
+Verdict: TypeAlias = Literal["conforms", "known_failures", "fails", "incomplete", "interrupted"]
+EXITS: dict[Verdict, Exit] = {
+    "conforms": Exit.CONFORMS,
+    "known_failures": Exit.CONFORMS,
+    "fails": Exit.FAILS,
+    "incomplete": Exit.INCOMPLETE,
+    "interrupted": Exit.INTERRUPTED,
+}
+HEADLINES: dict[Verdict, str] = {
+    "conforms": "CONFORMS",
+    "known_failures": "KNOWN FAILURES ONLY",
+    "fails": "DOES NOT CONFORM",
+    "incomplete": "INCOMPLETE",
+    "interrupted": "INTERRUPTED",
+}
+
+
+class Original(Struct, frozen=True):
+    """The plan's case that a failure was shrunk from."""
+
+    id: str
+    kind: Kind
+    case: msgspec.Raw
+
+
+class Failure(Struct, omit_defaults=True):
+    """One failing case. `distinct` marks the one shown for its target, operator and kind."""
+
+    target: str
+    op: str
+    id: str
+    kind: Kind
+    message: str
+    case: msgspec.Raw
+    known: bool = False
+    distinct: bool = False
+    shrunk_from: Original | None = None
+    evidence: Evidence | None = None
+    log: str = ""
+    replay: str = ""
+
+    @property
+    def group(self) -> tuple[str, str, Kind, bool]:
+        return self.target, self.op, self.kind, self.known
+
+
+class UnexpectedPass(Struct, frozen=True):
+    """A case that the baseline lists as failing with `kind`."""
+
+    target: str
+    op: str
+    id: str
+    kind: Kind
+
+
+class Counts(Struct):
+    """`failed` includes `known`."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    known: int = 0
+
+    def add(self, other: Counts) -> None:
+        for name in Counts.__struct_fields__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+class Summary(Counts):
+    resumed: int = 0
+
+
+class Cell(Counts, kw_only=True):
+    """The cases of one mode and type."""
+
+    mode: str
+    dtype: str
+
+
+class Skip(Struct):
+    """`declared` if it is for a limit that the device declares. `example` is one such case."""
+
+    reason: str
+    declared: bool
+    count: int
+    example: msgspec.Raw
+
+
+class Subject(Struct):
+    """One operator of one target. `dropped` counts what its `where` predicate filtered out."""
+
+    target: str
+    op: str
+    left_out: list[str] = []
+    dropped: int = 0
+    variants: dict[str, int] = {}
+    cells: list[Cell] = []
+    skips: list[Skip] = []
+
+    @property
+    def label(self) -> str:
+        return f"{self.target}: {self.op}"
+
+    def total(self, mode: str | None = None) -> Counts:
+        total = Counts()
+        for cell in self.cells:
+            if mode in (None, cell.mode):
+                total.add(cell)
+        return total
+
+
+class PlanRecord(Struct, frozen=True):
+    """`hash` covers the recipe. `digest` covers the ids of all shards' cases, once all are made."""
+
+    level: str
+    seed: int
+    hash: str
+    shard: int = 1
+    shards: int = 1
+    digest: str = ""
+
+
+class Results(Struct, kw_only=True):
+    """`unfinished` says why a run ended early. `reasons` explains the verdict."""
+
+    version: int = VERSION
+    verdict: Verdict = "incomplete"
+    reasons: list[str] = []
+    command: str
+    device: DeviceInfo
+    memory_check: str = ""
+    packages: dict[str, str] = {}
+    plan: PlanRecord | None = None
+    seed: int = 0
+    started: str = ""
+    seconds: float = 0.0
+    summary: Summary = field(default_factory=Summary)
+    unfinished: list[str] = []
+    interrupted: bool = False
+    subjects: list[Subject] = []
+    unexpected_passes: list[UnexpectedPass] = []
+    failures: list[Failure]
+
+    @property
+    def exit(self) -> Exit:
+        return EXITS[self.verdict]
+
+    def distinct_failures(self) -> list[tuple[Failure, int]]:
+        """The failure shown for each group, new ones first, with the number of its cases."""
+        sizes = Counter(failure.group for failure in self.failures)
+        shown: dict[object, Failure] = {}
+        for failure in self.failures:
+            best = shown.setdefault(failure.group, failure)
+            if (not failure.distinct, len(failure.case)) < (not best.distinct, len(best.case)):
+                shown[failure.group] = failure
+        ordered = sorted(shown.values(), key=lambda failure: failure.known)
+        return [(failure, sizes[failure.group]) for failure in ordered]
+
+    def _gaps(self) -> list[str]:
+        """Why a run without failures still proves too little."""
+        gaps = list(self.unfinished)
+        if not self.subjects and not gaps:
+            gaps.append("no target and operator was selected")
+        is_whole_plan = self.plan and self.plan.shards == 1 and self.plan.level != "huge"
+        for subject in self.subjects:
+            for skip in subject.skips:
+                if not skip.declared or self.command == "replay":
+                    gaps.append(f"{subject.label}: {skip.count:,} skipped: {skip.reason}")
+            total = subject.total()
+            if not total.passed and not self.unfinished and total.failed == total.known:
+                gaps.append(f"{subject.label}: no case passed")
+            elif is_whole_plan and not self.unfinished and not total.failed:
+                unused = [name for name, count in subject.variants.items() if not count]
+                gaps += [f"{subject.label}: no case ran variant {name}" for name in unused]
+        return gaps
+
+    def judge(self) -> None:
+        """Set the summary and the verdict from everything else."""
+        self.summary = summary = Summary(resumed=self.summary.resumed)
+        for subject in self.subjects:
+            summary.add(subject.total())
+        new = max(summary.failed - summary.known, sum(not f.known for f in self.failures))
+        red = [f"{new:,} {'new ' * bool(summary.known)}failing case{'s' * (new != 1)}"] * bool(new)
+        if self.unexpected_passes:
+            red.append(f"{len(self.unexpected_passes):,} passed that the baseline lists as failing")
+        gaps = self._gaps()
+        self.reasons = red + gaps
+        if self.interrupted:
+            self.verdict = "interrupted"
+        elif red or gaps:
+            self.verdict = "fails" if red else "incomplete"
+        else:
+            self.verdict = "known_failures" if summary.known else "conforms"
+
+
+def write_results(path: Path, results: Results) -> None:
+    encoded = msgspec.json.encode(results)
+    # Indenting a long list of failures would triple its size.
+    is_short = len(encoded) < 4 << 20
+    write_file(path, (msgspec.json.format(encoded, indent=1) if is_short else encoded) + b"\n")
+
+
+def read_results(path: Path) -> Results:
+    results = read_stored(path, Results, VERSION)
+    results.judge()
+    return results
+
+
+def schema() -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **msgspec.json.schema(Results),
+    }

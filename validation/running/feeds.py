@@ -1,0 +1,98 @@
+"""The tasks of each way to run: a plan, a time of fuzzing, or given cases."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from more_itertools import roundrobin
+from msgspec.structs import replace
+
+from padcheck.validation.cases.case import Case
+from padcheck.validation.generation.plan import Level, Plan, distinct
+from padcheck.validation.reports.results import PlanRecord
+from padcheck.validation.running.messages import Task
+from padcheck.validation.running.session import Session
+
+# A huge case holds a source and an output of just over 4 Gi elements each.
+_HUGE_CASE_ELEMENTS = 12 << 30
+
+
+class Shard(NamedTuple):
+    number: int = 1
+    of: int = 1
+
+    def holds(self, case_id: str) -> bool:
+        return int(case_id, 16) % self.of == self.number - 1
+
+
+class PlanFeed:
+    """A level's cases for each selected target, after the cases that the baseline stores."""
+
+    def __init__(self, session: Session, level: Level, shard: Shard) -> None:
+        self._session, self._shard, self._digest = session, shard, 0
+        self._plan = plan = Plan(level, session.settings.seed, session.is_simulated)
+        targets = [session.ready.targets[index] for index in session.selected]
+        identities = [target._replace(spec="") for target in targets]
+        self.record = PlanRecord(level.value, plan.seed, plan.hash(identities), *shard)
+        session.results.plan = self.record
+        self.total = sum(plan.count(target.domain) for target in targets) // shard.of
+        subjects = {(target.name, target.domain.op) for target in targets}
+        self.unmatched = sum(
+            (name, known.case.op) not in subjects
+            for (name, _), known in session.settings.baseline.items()
+        )
+        if level is Level.HUGE and targets:
+            itemsize = max(min(dtype.itemsize for dtype in t.domain.dtypes) for t in targets)
+            fitting = session.ready.device.memory // (_HUGE_CASE_ELEMENTS * itemsize)
+            session.pool.jobs = max(min(session.pool.jobs, fitting), 1)
+
+    def __iter__(self) -> Iterator[Task]:
+        session = self._session
+        yield from roundrobin(*map(self._tasks, session.selected))
+        if all(map(session.tally.is_running, session.selected)):
+            session.results.plan = replace(self.record, digest=f"{self._digest % (1 << 64):016x}")
+
+    def _tasks(self, index: int) -> Iterator[Task]:
+        session, target = self._session, self._session.ready.targets[index]
+        stored = {
+            case_id: known.case
+            for (name, case_id), known in session.settings.baseline.items()
+            if (name, known.case.op) == (target.name, target.domain.op)
+        }
+        yield from (Task(index, *each) for each in stored.items() if self._shard.holds(each[0]))
+        for case_id, case in self._plan.cases(target.domain):
+            if not session.tally.is_running(index):
+                return
+            self._digest += int(case_id, 16)
+            if case_id not in stored and self._shard.holds(case_id):
+                yield Task(index, case_id, case)
+
+
+def fuzz_feed(session: Session, seconds: float) -> Iterator[Task]:
+    plan = Plan(Level.QUICK, session.settings.seed, session.is_simulated)
+    end = time.monotonic() + seconds
+
+    def tasks(index: int) -> Iterator[Task]:
+        cases = plan.endless(session.ready.targets[index].domain)
+        running = itertools.takewhile(
+            lambda _: time.monotonic() < end and session.tally.is_running(index), cases
+        )
+        return (Task(index, *each) for each in distinct(running))
+
+    return roundrobin(*map(tasks, session.selected))
+
+
+def replay_feed(session: Session, cases: Sequence[Case]) -> list[Task]:
+    """Each case once for each target of its operator. A case that has none is never a pass."""
+    ops = session.settings.ops
+    tasks, orphans = [], 0
+    for case_id, case in distinct(case for case in cases if case.op in ops):
+        takers = [i for i in session.selected if session.ready.targets[i].domain.op == case.op]
+        tasks += [Task(index, case_id, case) for index in takers]
+        orphans += not takers
+    if orphans:
+        session.results.unfinished.append(f"no target has the operator of {orphans} of the cases")
+    return tasks

@@ -1,0 +1,1 @@
+"""Planted faults, kept apart from the shipped kernels, and the run that must catch them."""
