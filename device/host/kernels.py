@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from padcheck.device.lookup import lookup_table
-from padcheck.device.move import Move
+from padcheck.device.move import Axis, Move
 from padcheck.device.runs import Run, addresses, lap_length, runs
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
@@ -51,39 +51,35 @@ def _run_boxes(move: Move) -> Iterator[Sequence[Run]]:
 
 
 def block_steps(move: Move, itemsize: int) -> Iterator[Step]:
-    out = Layout((), tuple(axis.out_stride for axis in move.axes), move.out_offset)
-    source = Layout((), tuple(axis.stride for axis in move.axes), move.offset)
     for box in _run_boxes(move):
-        shape = [run.length for run in box]
-        written = out.window([run.at for run in box], shape)
-        firsts = [run.first for run in box if run.first is not None]
-        read = None
-        if len(firsts) == len(box):
-            steps = tuple(run.step * s for run, s in zip(box, source.strides, strict=True))
-            read = source.window(firsts, shape)._replace(strides=steps)
-        yield partial(_block, move, written, read, itemsize)
+        out_offset, offset, axes = move.out_offset, move.offset, []
+        fills = any(run.first is None for run in box)
+        for run, axis in zip(box, move.axes, strict=True):
+            out_offset += run.at * axis.out_stride
+            offset += (run.first or 0) * axis.stride
+            stride = 0 if fills else run.step * axis.stride
+            axes.append(Axis(run.length, axis.out_stride, run.length, stride))
+        block = Move(move.source, tuple(axes), out_offset, 0 if fills else offset, *move[4:])
+        yield partial(_copy_block, block.simplified(), fills, itemsize)
 
 
-def _block(
-    move: Move, written: Layout, read: Layout | None, itemsize: int, memories: Sequence[Array]
-) -> None:
-    out = written.view(memories[-1])
-    columns = written.shape[-1]
-    many_rows = out.size >= _MANY_ROWS * columns
-    if read is None:
-        values = np.broadcast_to(out.dtype.type(move.constant), out.shape)
+def _copy_block(block: Move, fills: bool, itemsize: int, memories: Sequence[Array]) -> None:
+    shape, out_strides, _, strides, _ = zip(*block.axes, strict=True)
+    out = Layout(shape, out_strides, block.out_offset).view(memories[-1])
+    columns = shape[-1]
+    has_short_rows = out.size >= _MANY_ROWS * columns and columns * itemsize <= _SHORT_ROW_BYTES
+    if fills:
+        values = np.full(columns if has_short_rows else 1, block.constant, out.dtype)
     else:
-        values = read.view(memories[move.source])
-    if move.requantization:
-        lookup_table(move.requantization).take(values, out=out, mode="clip")
-    elif many_rows and columns <= _FEW_COLUMNS:
+        values = Layout(shape, strides, block.offset).view(memories[block.source])
+    if block.requantization:
+        lookup_table(block.requantization).take(values, out=out, mode="clip")
+    elif not has_short_rows:
+        out[...] = values
+    elif columns <= _FEW_COLUMNS and shape[-2] >= _MANY_ROWS:
         for column in range(columns):
             out[..., column] = values[..., column]
-    elif (
-        many_rows
-        and columns * itemsize <= _SHORT_ROW_BYTES
-        and out.strides[-1] == values.strides[-1] == itemsize
-    ):
+    elif out.strides[-1] == values.strides[-1] == itemsize:
         row = np.dtype((np.void, columns * itemsize))
         out.view(row)[...] = values.view(row)
     else:

@@ -14,7 +14,8 @@ from padcheck.device.opencl.launch import Variant
 from padcheck.device.tensor import Tensor
 from padcheck.reference.dtypes import Array
 
-_PART_BYTES = 4 << 20
+_PART_BYTES = 8 << 20
+_LEAST_THREAD_BYTES = 1 << 20
 _FORCED_PARTS = 3
 
 
@@ -34,9 +35,11 @@ class Scheduler:
         return ["blocks", "gather", "threads"] if folds else ["blocks", "threads"]
 
     def prepare(self, work: Work, forced: str | None) -> Prepared | None:
-        most = _PART_BYTES // work.itemsize
+        written = sum(move.size for move in work.job(work.window).moves) * work.itemsize
+        count = max(written // _PART_BYTES, min(written // _LEAST_THREAD_BYTES, self.threads), 1)
         if forced == "threads":
-            most = min(most, max(1, -(-work.window.size // _FORCED_PARTS)))
+            count = max(count, _FORCED_PARTS)
+        most = max(-(-work.window.size // count), 1)
         parts, used = [], "blocks"
         for window in work.window.parts(most):
             steps: list[Step] = []

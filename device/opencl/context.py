@@ -38,9 +38,10 @@ class CompileContext:
     """The built kernels of one OpenCL context and device. It may be shared between threads."""
 
     def __init__(self, target: cl.CommandQueue | cl.Context) -> None:
-        is_queue = isinstance(target, cl.CommandQueue)
-        self.context: cl.Context = target.context if is_queue else target
-        self.device: cl.Device = target.device if is_queue else target.devices[0]
+        if isinstance(target, cl.CommandQueue):
+            self.context, self.device = target.context, target.device
+        else:
+            self.context, self.device = target, target.devices[0]
         self._on_gpu = not self.device.type & cl.device_type.CPU
         self._kernels: dict[Program, tuple[cl.Kernel, int]] = {}
         # A kernel object holds its arguments until it is enqueued.
@@ -60,15 +61,17 @@ class CompileContext:
         return [variant.name for variant in variants]
 
     def prepare(self, work: Work, forced: str | None) -> Prepared | None:
-        names, launches = [], []
+        names: list[str] = []
+        launches: list[Launch] = []
         for window in work.window.parts(MOST_ELEMENTS):
             job = work.job(window)
             chosen = self._choose(job, work.variants, forced)
             if chosen is None and not names:
                 return None
-            name, more = chosen or self._choose(job, work.variants, None) or ("", [])
-            names.append(name)
-            launches += more
+            chosen = chosen or self._choose(job, work.variants, None)
+            assert chosen is not None, "the last variant runs any job"
+            names.append(chosen[0])
+            launches += chosen[1]
         return Prepared(names[0], partial(self._enqueue, [self._ready(x) for x in launches]))
 
     def _choose(

@@ -1,4 +1,4 @@
-"""Concatenated rows on a GPU: up to eight inputs in one launch, so no cache line is left half written."""
+"""Concatenated rows on a GPU: eight inputs to a launch, so cache lines are written whole."""
 
 from __future__ import annotations
 

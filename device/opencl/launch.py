@@ -46,7 +46,7 @@ class Launch(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """`launches` is None for a job it cannot run. `suits(job, on_gpu)` says if it is a good choice."""
+    """`launches` gives None for a job it cannot run. `suits(job, on_gpu)` says if it is fast."""
 
     name: str
     launches: Callable[[Job], list[Launch] | None]

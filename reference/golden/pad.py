@@ -34,7 +34,7 @@ def source_index(i: Array, extent: int, before: int, after: int, mode: str) -> A
     else:  # symmetric
         j = j % (2 * n)
         j = np.where(j < n, j, 2 * n - 1 - j)
-    return first + j
+    return np.asarray(first + j)
 
 
 def gather(bits: Array, indices: Sequence[Array], constant: int) -> Array:

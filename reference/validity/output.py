@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ OUTPUT_ALIASES = Rule("output_aliases", "The output shares no element with a sou
 OUTPUT_WRITABLE = Rule("output_writable", "The output's memory can be written.")
 
 # Whether two strided views meet is a hard problem in general; past this effort, assume they do.
-_MOST_OVERLAP_WORK = 1 << 20
+_MOST_OVERLAP_WORK: Any = 1 << 20
 
 
 def is_given(output: TensorInfo | None) -> bool:
@@ -61,8 +62,9 @@ def require_shape(output: TensorInfo, shape: Sequence[int]) -> None:
 
 def require_no_overlap(output: TensorInfo) -> None:
     if output.footprint.overlaps_itself():
+        shape = list(output.footprint.shape)
         raise OUTPUT_OVERLAP.broken(
-            f"strides {list(output.strides)} make shape {list(output.footprint.shape)} overlap itself"
+            f"strides {list(output.strides)} make shape {shape} overlap itself"
         )
 
 

@@ -1,4 +1,4 @@
-"""Times one workload: padcheck, any targets, the peers and the roof, each with its output checked."""
+"""Times one workload: padcheck, targets, peers and the roof. Each output is checked first."""
 
 from __future__ import annotations
 
@@ -128,7 +128,7 @@ def _subject(
     allocations = memory.load(stage.images)
     tensors = [device.Tensor(*each, queue) for each in zip(problem.infos, allocations, strict=True)]
     call = target_call(target, problem, tensors) if target else _public_call(problem, tensors)
-    contestant = Contestant(call, lambda result: queue and queue.finish())
+    contestant = Contestant(call, lambda result: queue.finish() if queue else None)
     _, seconds = _first_call(contestant)
     scene.tolerant = target is not None
     if not scene.matches(stage, memory.read()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -72,7 +73,7 @@ def _like_numpy(xp: Any, case: Any, xs: Sequence[Any], assign: Any = _in_place) 
 def _view_of(array: Array, upload: Callable[[Array], Any]) -> tuple[Any, tuple[slice, ...]]:
     """A pitched view as a slice of a dense tensor, so that a peer faces the same strides."""
     steps = [stride // array.itemsize for stride in array.strides]
-    outer = [array.shape[0], *(a // b for a, b in zip(steps, steps[1:], strict=False) if b > 0)]
+    outer = [array.shape[0], *(a // b for a, b in itertools.pairwise(steps) if b > 0)]
     dense = np.zeros(outer, array.dtype)
     window = tuple(map(slice, array.shape))
     if dense.strides != array.strides:
@@ -153,7 +154,7 @@ def _torch(place: str, compiled: bool, case: Any, arrays: Sequence[Array]) -> Co
     tensors = [whole[window] for whole, window in views]
     return Contestant(
         lambda: function(*tensors),
-        lambda result: place == "cuda" and torch.cuda.synchronize(),  # type: ignore[func-returns-value]
+        lambda result: place == "cuda" and torch.cuda.synchronize(),
         lambda result: from_torch(result, dtype),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import resources
@@ -20,7 +21,8 @@ _GROUP = 256
 @cache
 def _kernel(context: cl.Context) -> cl.Kernel:
     source = (resources.files(__package__) / "roof.cl").read_text(encoding="utf-8")
-    return cl.Kernel(cl.Program(context, source).build(), "roof")
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return cl.Kernel(cl.Program(context, source).build(), "roof")
 
 
 @cache

@@ -48,7 +48,7 @@ def _ratio(value: float | None, form: str) -> str:
 def text(measurements: Sequence[Measurement]) -> str:
     peers = list(measurements[0].peers)
     rows = [["workload", "variant", "GB/s", "of roof", "x best peer", "roof", *peers, "first call"]]
-    notes = {}
+    notes: dict[str, None] = {}
     for each in measurements:
         for subject, timing in each.subjects.items():
             own = subject == OWN

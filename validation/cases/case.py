@@ -51,7 +51,8 @@ class TensorSpec(Stored, frozen=True):
     dtype: str | None = None  # only to provoke a refusal
 
     def info(self, dtype: str, halo: BorderLike = NO_BORDER) -> TensorInfo:
-        pair = self.quantization and (self.quantization.scale, self.quantization.zero_point)
+        given = self.quantization
+        pair = (given.scale, given.zero_point) if given else None
         return TensorInfo(
             self.shape or (),
             data_type(self.dtype or dtype),
@@ -67,7 +68,8 @@ class TensorSpec(Stored, frozen=True):
         if strides == dense_strides(allocated):
             strides = None
         backwards = zip(strides or (), allocated, strict=False)
-        if offset == (all(allocated) and sum(-s * (n - 1) for s, n in backwards if s < 0)):
+        least = sum(-s * (n - 1) for s, n in backwards if s < 0)
+        if offset == (least if all(allocated) else 0):
             offset = None
         if quantization:
             quantization = QuantizationSpec(_float32(quantization.scale), quantization.zero_point)
@@ -259,5 +261,7 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
     def to_json(self) -> dict[str, Any]:
         """The case as it stands in a case file."""
         keys: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
-        rare = {key: keys.pop(key) for key in ("data", "seed", "after") if key in keys}
+        rare: dict[str, Any] = {
+            key: keys.pop(key) for key in ("data", "seed", "after") if key in keys
+        }
         return {"version": VERSION, **keys, **rare}

@@ -61,11 +61,11 @@ def _position(dtype: DataType, index: Array) -> Array:
     if dtype.is_float and dtype.itemsize == 2:
         # Too few whole numbers fit, so these count up through the floats from 1.0.
         one = int(dtype.storage.type(1).view(dtype.bits))
-        return (one + index % 16381).astype(dtype.bits)
+        return np.asarray(one + index % 16381, dtype.bits)
     if dtype.is_float:
         return (index + 1).astype(dtype.storage).view(dtype.bits)
     laps = index >> 8 * dtype.itemsize if dtype.itemsize <= 2 else 0
-    return (index + 1 + laps).astype(dtype.bits)
+    return np.asarray(index + 1 + laps).astype(dtype.bits)
 
 
 @cache

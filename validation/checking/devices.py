@@ -99,7 +99,7 @@ def _matches(wanted: str, info: DeviceInfo) -> bool:
 
 
 def open_device(asked: str | None) -> Device:
-    """The device that was asked for, else PYOPENCL_CTX's, else the first GPU, else the first CPU."""
+    """The one asked for, else PYOPENCL_CTX's, else the first GPU, else the first CPU."""
     asked = asked or os.environ.get("PYOPENCL_CTX")
     wanted = (asked or "").strip().lower()
     if wanted == HOST:

@@ -79,7 +79,7 @@ def _where(mismatch: Mismatch, indices: Sequence[tuple[int, ...]]) -> str:
     columns = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(axis=0))
     first, last, width = int(columns[0]), int(columns[-1]), wrong.shape[-1]
     if first > 0 and last == width - 1 and len(columns) == width - first:
-        parts.append(f"the row tail: the last {counted(len(columns), 'column')} of {width}")
+        parts.append(f"the row tail: {counted(len(columns), 'column')} of {width}")
     elif wrong.all():
         parts.append("every element")
     else:
@@ -89,14 +89,16 @@ def _where(mismatch: Mismatch, indices: Sequence[tuple[int, ...]]) -> str:
 
 def _index_of(view: Layout, address: int) -> list[int] | None:
     low, high = view.reach
-    hits = np.argwhere(view.addresses() == address) if low <= address < high else []
+    if not low <= address < high:
+        return None
+    hits = np.argwhere(view.addresses() == address)
     return [int(i) for i in hits[0]] if len(hits) else None
 
 
 def _source_of(mismatch: Mismatch, bits: int) -> str:
     """The one place that holds this value, if there is exactly one."""
     problem, places = mismatch.scene.problem, []
-    if problem.constant == bits:
+    if problem.constant == bits and problem.case.mode_name == "constant":
         places.append("the constant")
     for index, info in enumerate(problem.inputs):
         addresses = np.flatnonzero(mismatch.before[index] == bits) - mismatch.fronts[index]

@@ -136,7 +136,7 @@ def _shift(mismatch: Mismatch, origins: Origins) -> Iterator[str]:
                 )
                 for i, known in addresses.items()
             ):
-                yield f"each wrong value is the {word} source element on axis {axis} (a shift by one)"
+                yield f"a shift by one: each wrong value is the {word} element on axis {axis}"
 
 
 def _through(bits: Array, scene: Scene, detours: Sequence[str]) -> Iterator[tuple[str, Array]]:

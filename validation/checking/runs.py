@@ -118,7 +118,8 @@ def _call_on_arrays(target: Target, problem: Problem, tensors: Sequence[Tensor])
     if (result.shape, result.dtype) != (place.shape, place.dtype):
         raise Failed(
             "wrong_value",
-            f"the result is {result.dtype}{list(result.shape)}, not {place.dtype}{list(place.shape)}",
+            f"the result is {result.dtype}{list(result.shape)},"
+            f" not {place.dtype}{list(place.shape)}",
         )
     bits = problem.output.dtype.bits
     place.view(bits)[...] = result.view(bits)

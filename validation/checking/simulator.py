@@ -48,9 +48,9 @@ def require_clean(log: str) -> None:
     for report in _REPORT.finditer(log):
         detail = [line.strip() for line in report["detail"].splitlines() if line.strip()]
         if any(line.startswith(("Kernel:", "Entity:")) for line in detail):
-            kind = next((kind for words, kind in _KINDS if words in report["what"]), "error")
+            kinds = [kind for words, kind in _KINDS if words in report["what"]]
             readable = [line for line in detail if not re.search(r"!dbg|addrspace\(", line)]
-            raise Failed(kind, "\n".join([report["what"], *readable]))
+            raise Failed(kinds[0] if kinds else "error", "\n".join([report["what"], *readable]))
     if (fatal := log.find("OCLGRIND FATAL ERROR")) >= 0:
         raise Failed("error", log[fatal:].strip())
 

@@ -56,14 +56,13 @@ def selftest(
     caught = [each for each in faults if each.is_right]
     clean = sum(each.is_right for each in findings) - len(caught)
     say(
-        f"\n{len(caught)} of {len(faults)} faults caught, {clean} of {len(findings) - len(faults)} controls clean"
+        f"\n{len(caught)} of {len(faults)} faults caught,"
+        f" {clean} of {len(findings) - len(faults)} controls clean"
     )
     if caught:
         cases = statistics.median(each.cases for each in caught)
         seconds = statistics.median(each.seconds for each in caught)
-        say(
-            f"the median fault took {cases:.0f} cases and {seconds:.1f} s, a worker's start included"
-        )
+        say(f"the median fault took {cases:.0f} cases and {seconds:.1f} s, start included")
     wrong = [each for each in findings if not each.is_right]
     if any(not each.trouble for each in wrong):
         return Exit.FAILS
@@ -98,9 +97,7 @@ def _harness(settings: Settings) -> int:
     plain_loop(queue, context, _HARNESS_SECONDS / 2)
     plain = plain_loop(queue, context, _HARNESS_SECONDS)
     for name, rate in ("padcheck fuzz", fuzzer), ("plain Hypothesis loop", plain):
-        say(
-            f"{name:22}{rate.per_second:7,.0f} cases a second, median {rate.median_elements} elements"
-        )
+        say(f"{name:22}{rate.per_second:7,.0f} cases/s, median {rate.median_elements} elements")
     say(f"ratio {fuzzer.per_second / plain.per_second:.2f}")
     return Exit.CONFORMS
 

@@ -1,4 +1,4 @@
-"""A level is a plan: the corpus, fixed sweeps, and seeded draws up to a number of distinct cases."""
+"""A level is a plan: the corpus, fixed sweeps, and seeded draws up to a number of cases."""
 
 from __future__ import annotations
 

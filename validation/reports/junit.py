@@ -36,7 +36,8 @@ def _tests(results: Results, subject: Subject) -> list[TestCase]:
                 _test(classname, name, kind, failure.message, failure_screen(failure, count))
             )
     for cell in sorted(subject.cells, key=lambda cell: (cell.mode, cell.dtype)):
-        counts = f"{cell.passed} passed, {cell.failed} failed ({cell.known} known), {cell.skipped} skipped"
+        counts = f"{cell.passed} passed, {cell.failed} failed ({cell.known} known)"
+        counts += f", {cell.skipped} skipped"
         result = (
             Failure
             if cell.failed > cell.known

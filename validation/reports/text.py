@@ -68,7 +68,8 @@ def failure_screen(failure: Failure, count: int = 1) -> str:
     cases = f", the smallest of {count:,} failing cases" if count > 1 else ""
     label = "KNOWN" if failure.known else "FAIL"
     lines = [f"{label} {failure.kind} in {failure.target} ({failure.op}){cases}"]
-    lines += _labelled("what", failure.message.splitlines()[:_MESSAGE_LINES])
+    message = [part for line in failure.message.splitlines() for part in _wrapped(line)]
+    lines += _labelled("what", message[:_MESSAGE_LINES])
     lines += _labelled("case", _wrapped(textwrap.shorten(case_text(failure), _LONGEST_CASE)))
     if failure.evidence:
         lines += _evidence(failure.evidence)
@@ -93,8 +94,8 @@ def verdict_line(results: Results) -> str:
     known = f" ({summary.known:,} known)" if summary.known else ""
     resumed = f", {summary.resumed:,} resumed" if summary.resumed else ""
     return (
-        f"{HEADLINES[results.verdict]}: {summary.passed:,} passed, {summary.failed:,} failed{known},"
-        f" {summary.skipped:,} skipped{resumed} in {results.seconds:.1f} s"
+        f"{HEADLINES[results.verdict]}: {summary.passed:,} passed, {summary.failed:,} failed"
+        f"{known}, {summary.skipped:,} skipped{resumed} in {results.seconds:.1f} s"
     )
 
 

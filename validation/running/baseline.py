@@ -12,7 +12,7 @@ from padcheck.validation.cases.files import parse_case
 from padcheck.validation.checking.outcome import Kind
 from padcheck.validation.errors import BadInput
 from padcheck.validation.json_files import read_stored, write_file
-from padcheck.validation.reports.results import Original, Results
+from padcheck.validation.reports.results import Failure, Original, Results
 
 VERSION = 1
 
@@ -38,10 +38,14 @@ class Known(NamedTuple):
 Baseline = dict[tuple[str, str], Known]
 
 
+def _with_original(failure: Entry | Failure) -> list[Entry | Failure | Original]:
+    return [failure.shrunk_from, failure] if failure.shrunk_from else [failure]
+
+
 def read_baseline(path: Path) -> Baseline:
     baseline = {}
     for index, entry in enumerate(read_stored(path, BaselineFile, VERSION).failures):
-        for stored in filter(None, (entry.shrunk_from, entry)):
+        for stored in _with_original(entry):
             try:
                 case = parse_case(msgspec.json.decode(stored.case), f"$.failures[{index}].case")
             except (BadInput, msgspec.DecodeError, RecursionError) as error:
@@ -55,7 +59,7 @@ def write_baseline(path: Path, results: Results) -> None:
     lines = {
         msgspec.json.encode(Entry(failure.target, stored.kind, stored.case))
         for failure in results.failures
-        for stored in filter(None, (failure.shrunk_from, failure))
+        for stored in _with_original(failure)
         if failure.kind != "flaky"
     }
     write_file(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 from padcheck.validation.cases.case import Case
@@ -107,11 +108,12 @@ def _edits(kind: type[Case], keys: Json) -> list[list[Edit]]:
 
     def resizing(axis: int, extent: int, only: int | None) -> list[Edit]:
         changes = [smaller - extent for smaller in _nearer_zero(extent)]
-        return [lambda case, c=c: _resized(axis, c, only, case) for c in changes]  # type: ignore[misc]
+        return [partial(_resized, axis, change, only) for change in changes]
 
-    inputs, edits = keys["inputs"], []
+    inputs = keys["inputs"]
+    edits: list[list[Edit]] = []
     for axis, extent in enumerate(inputs[0]["shape"]):
-        edits.append([lambda case, a=axis: _without_axis(kind, a, case)])
+        edits.append([partial(_without_axis, kind, axis)])
         if all(each["shape"][axis] == extent for each in inputs):
             edits.append(resizing(axis, extent, None))
         for index, each in enumerate(inputs if len(inputs) > 1 else ()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import resource
@@ -96,7 +97,7 @@ class Worker:
         """A build has its own allowance, whoever starts it."""
         build = cl.Program.build
 
-        def timed_apart(*arguments: Any, **keywords: Any) -> cl.Program:
+        def timed_apart(*arguments: Any, **keywords: Any) -> Any:
             self._send(Phase("building"))
             try:
                 return build(*arguments, **keywords)
@@ -127,10 +128,8 @@ def main() -> None:
     guards.die_with_parent(parent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
-    try:
+    with contextlib.suppress(EOFError, ConnectionError):
         Worker(Connection(descriptor)).serve()
-    except (EOFError, ConnectionError):
-        pass
     os._exit(0)  # drivers may hang in their clean-up
 
 

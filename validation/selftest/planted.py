@@ -174,10 +174,10 @@ def _table(fault: str, case: Any, index: int, dtype: np.dtype[Any]) -> Array | N
     bits = np.arange(1 << 8 * dtype.itemsize).astype(f"u{dtype.itemsize}")
     codes = bits if fault == "signed_codes_read_unsigned" else bits.view(dtype)
     y = ((codes.astype(float) - old.zero_point) * old.scale / new.scale).clip(-1e9, 1e9)
-    rounded = {
-        "requantize_truncates": np.trunc,
-        "ties_round_away_from_zero": lambda y: np.trunc(y + np.copysign(0.5, y)),
-    }.get(fault, np.rint)(y) + new.zero_point
+    rounded = np.trunc(y) if fault == "requantize_truncates" else np.rint(y)
+    if fault == "ties_round_away_from_zero":
+        rounded = np.trunc(y + np.copysign(0.5, y))
+    rounded += new.zero_point
     if fault != "requantize_wraps_around":
         rounded = rounded.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     table: Array = rounded.astype(np.int64).astype(dtype)

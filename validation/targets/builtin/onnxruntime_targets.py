@@ -56,9 +56,14 @@ def onnxruntime_pad(case: Any, inputs: list[Array]) -> Any:
     return _pad(case, inputs)
 
 
-# Apart from the plain amounts, so that failures here do not stop those from being checked.
-@array_target("pad", dtypes=_PAD_TYPES, modes=["reflect", "wrap"], wide=True)
-def onnxruntime_pad_wide(case: Any, inputs: list[Array]) -> Any:
+# Each is a target of its own, so that its failures do not stop the others from being checked.
+@array_target("pad", dtypes=_PAD_TYPES, modes=["reflect"], wide=True)
+def onnxruntime_wide_reflect(case: Any, inputs: list[Array]) -> Any:
+    return _pad(case, inputs)
+
+
+@array_target("pad", dtypes=_PAD_TYPES, modes=["wrap"], wide=True)
+def onnxruntime_wide_wrap(case: Any, inputs: list[Array]) -> Any:
     return _pad(case, inputs)
 
 

@@ -1,0 +1,131 @@
+"""Mutation test of the shipped kernels: how many mechanical faults does the quick gate catch?
+
+    python ci/mutate.py [--file pieces.cl] [--only N ...]
+
+Each mutant is one changed token in a scratch copy of the package. It runs the quick plan on PoCL
+and then in the simulator, as CI does, on the cases that reach its kernel. Survivors are listed
+with the reason that ci/equivalent_mutants.toml gives. It takes about half an hour on two cores.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+from more_itertools import roundrobin
+
+import padcheck.device
+from padcheck.validation.generation.plan import Level, Plan
+from padcheck.validation.running.messages import Setup, Task
+from padcheck.validation.running.pool import Pool
+
+PACKAGE = Path(padcheck.__file__).parent
+KERNELS = Path("device/opencl/kernels")
+DEVICES = ("pocl", "oclgrind")
+# Files that are not the kernel of one variant with the same name. None is every variant.
+USERS = {"common.cl": None, "piece_row.cl": {"pieces", "joined"}}
+CHANGES = (
+    # Comparisons
+    (r" < ", " <= "),
+    (r" <= ", " < "),
+    (r" > ", " >= "),
+    (r" >= ", " > "),
+    (r" == ", " != "),
+    (r" != ", " == "),
+    (r" && ", " || "),
+    (r" \|\| ", " && "),
+    # Off by one
+    (r" [-+] [12]\b(?! \*)", ""),
+    (r"(?<=[a-z] = )0(?=;)", "1"),
+    (r"get_global_id\(0\)", "(get_global_id(0) + 1)"),
+    # Swapped arguments
+    (r"\bmin\(", "max("),
+    (r"\bmax\(", "min("),
+    (r"(?<=\w\()([\w.>-]+), ([\w.>\[\]-]+)(?=[,)])", r"\2, \1"),
+    (r"(?<=, )([\w.>\[\]-]+), ([\w.>\[\]-]+)(?=\))", r"\2, \1"),
+    (r"(?<=[=(] )([\w.>-]+) - ([\w.>-]+)(?=[;,)])", r"\2 - \1"),
+)
+
+
+class Mutant(NamedTuple):
+    file: str
+    line: int
+    text: str
+
+
+def mutants():
+    for path in sorted((PACKAGE / KERNELS).glob("*.cl")):
+        for number, line in enumerate(path.read_text().splitlines()):
+            if not line.lstrip().startswith(("//", "#", "typedef", "enum", "static", "kernel")):
+                for pattern, change in CHANGES:
+                    for match in re.finditer(pattern, line):
+                        text = line[: match.start()] + match.expand(change) + line[match.end() :]
+                        if text != line:
+                            yield Mutant(path.name, number, text)
+
+
+def unmutated(device):
+    """The plan's tasks with the variants that each runs. All must pass."""
+    with Pool(Setup(device), 2, 30) as pool:
+        ready = pool.start()
+        plan = Plan(Level.QUICK, 0, ready.device.type == "simulator")
+        each = [[Task(i, *case) for case in plan.cases(t.domain)] for i, t in enumerate(ready.targets)]
+        tasks = list(roundrobin(*each))
+        outcomes = {task.id: outcome for task, outcome, _ in pool.run(tasks)}
+    if any(outcome.status != "passed" for outcome in outcomes.values()):
+        sys.exit(f"the gate does not pass on {device} without a mutant")
+    return [(task, set(outcomes[task.id].variants)) for task in tasks]
+
+
+def first_failure(mutant, plans):
+    users = USERS.get(mutant.file, {mutant.file.removesuffix(".cl")})
+    for device, plan in plans.items():
+        tasks = [task for task, variants in plan if variants and (not users or users & variants)]
+        with Pool(Setup(device), 2, 3) as pool:
+            for _, outcome, _ in pool.run(tasks):
+                if outcome.kind:
+                    return outcome.kind
+    return None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--file", help="only the mutants of this kernel file")
+    parser.add_argument("--only", type=int, nargs="+", help="only the mutants with these numbers")
+    arguments = parser.parse_args()
+    reasons = tomllib.loads(Path(__file__).with_name("equivalent_mutants.toml").read_text())
+    killed, survivors = 0, []
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "padcheck")
+        shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
+        sys.path.insert(0, scratch)  # workers import from the parent's path
+        plans = {device: unmutated(device) for device in DEVICES}
+        for number, mutant in enumerate(mutants()):
+            if arguments.file not in (None, mutant.file) or number not in (arguments.only or [number]):
+                continue
+            path = copy / KERNELS / mutant.file
+            original = path.read_text()
+            lines = original.splitlines()
+            lines[mutant.line] = mutant.text
+            path.write_text("\n".join(lines) + "\n")
+            kind = first_failure(mutant, plans)
+            path.write_text(original)
+            # One that does not compile says nothing of the gate, and is not counted.
+            verdict = {None: "SURVIVED", "build_error": "invalid"}.get(kind, kind)
+            print(f"{number:3} {verdict:13} {mutant.file}:{mutant.line + 1} {mutant.text.strip()}", flush=True)
+            killed += kind not in (None, "build_error")
+            survivors += [mutant] * (kind is None)
+    total = killed + len(survivors)
+    print(f"\n{killed} of {total} mutants killed ({killed / total:.1%})")
+    found = [reasons.get(mutant.file, {}).get(mutant.text.strip()) for mutant in survivors]
+    for mutant, reason in zip(survivors, found, strict=True):
+        print(f"{mutant.file}: {mutant.text.strip()}\n    {reason or 'UNEXPLAINED'}")
+    return 0 if all(found) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
