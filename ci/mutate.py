@@ -73,7 +73,9 @@ def unmutated(device):
     with Pool(Setup(device), 2, 30) as pool:
         ready = pool.start()
         plan = Plan(Level.QUICK, 0, ready.device.type == "simulator")
-        each = [[Task(i, *case) for case in plan.cases(t.domain)] for i, t in enumerate(ready.targets)]
+        each = [
+            [Task(i, *case) for case in plan.cases(t.domain)] for i, t in enumerate(ready.targets)
+        ]
         tasks = list(roundrobin(*each))
         outcomes = {task.id: outcome for task, outcome, _ in pool.run(tasks)}
     if any(outcome.status != "passed" for outcome in outcomes.values()):
@@ -105,7 +107,9 @@ def main():
         sys.path.insert(0, scratch)  # workers import from the parent's path
         plans = {device: unmutated(device) for device in DEVICES}
         for number, mutant in enumerate(mutants()):
-            if arguments.file not in (None, mutant.file) or number not in (arguments.only or [number]):
+            if arguments.file not in (None, mutant.file) or number not in (
+                arguments.only or [number]
+            ):
                 continue
             path = copy / KERNELS / mutant.file
             original = path.read_text()
@@ -116,7 +120,10 @@ def main():
             path.write_text(original)
             # One that does not compile says nothing of the gate, and is not counted.
             verdict = {None: "SURVIVED", "build_error": "invalid"}.get(kind, kind)
-            print(f"{number:3} {verdict:13} {mutant.file}:{mutant.line + 1} {mutant.text.strip()}", flush=True)
+            print(
+                f"{number:3} {verdict:13} {mutant.file}:{mutant.line + 1} {mutant.text.strip()}",
+                flush=True,
+            )
             killed += kind not in (None, "build_error")
             survivors += [mutant] * (kind is None)
     total = killed + len(survivors)

@@ -1,0 +1,98 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from padcheck.validation.checking.devices import open_device
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def queue():
+    return open_device("pocl").queue
+
+
+class Ended(NamedTuple):
+    status: int
+    output: str
+
+
+class Shell:
+    """Runs the padcheck command in an empty folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *words, env=None, **keys):
+        return subprocess.Popen(
+            [sys.executable, "-m", "padcheck", *map(str, words)],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **keys,
+        )
+
+    def end(self, process):
+        output, _ = process.communicate(timeout=300)
+        assert "Traceback" not in output, output
+        assert "padcheck itself failed" not in output, output
+        return Ended(process.returncode, output)
+
+    def __call__(self, *words, **keys):
+        return self.end(self.start(*words, **keys))
+
+    def write(self, name, content):
+        text = textwrap.dedent(content) if isinstance(content, str) else json.dumps(content)
+        (self.folder / name).write_text(text)
+        return name
+
+    def read(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def array_target(self, body, op="copy", domain='dtypes=["uint8"], ranks=[1]', name="t.py"):
+        """A target whose body sees `case` and the first input `x`."""
+        head = "import os, time, numpy as np, padcheck\nstate = {}\n"
+        head += f"@padcheck.array_target({op!r}, {domain})\ndef mine(case, inputs):\n    x = inputs[0]\n"
+        return self.write(name, head + textwrap.indent(textwrap.dedent(body), "    "))
+
+    def kernel_target(self, body):
+        """A copy of bytes whose kernel body sees `out`, `in`, `i` and `n`."""
+        source = (
+            "kernel void k(global uchar *out, global uchar *in) {\n"
+            f"int i = get_global_id(0), n = get_global_size(0);\n{body}\n}}"
+        )
+        return self.write(
+            "k.py",
+            f"""
+            import functools, padcheck, pyopencl as cl
+            build = functools.cache(lambda c: cl.Kernel(cl.Program(c, {source!r}).build(), "k"))
+            @padcheck.kernel_target("copy", dtypes=["uint8"], ranks=[1])
+            def mine(queue, case, inputs, output):
+                build(queue.context)(queue, output.shape, None, output.data, inputs[0].data)
+            """,
+        )
+
+    def bytes_case(self, count):
+        return self.write(
+            "c.json", {"op": "copy", "dtype": "uint8", "inputs": [{"shape": [count]}]}
+        )
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)

@@ -1,0 +1,140 @@
+"""The four functions, on both back ends."""
+
+import threading
+import tracemalloc
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from padcheck import device, reference, strategies
+from padcheck.validation.cases.files import parse_case
+from padcheck.validation.checking.memory import GuardedMemory, Placement
+from padcheck.validation.checking.runs import view_of
+from padcheck.validation.checking.scene import Scene
+
+
+@pytest.fixture(params=["host", "opencl"], scope="module")
+def place(request, queue):
+    return queue if request.param == "opencl" else None
+
+
+def up(place, array):
+    return cl_array.to_device(place, array) if place else array.copy()
+
+
+def down(array):
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+@pytest.mark.parametrize("op", ["pad", "fill_border", "concatenate", "copy"])
+@settings(max_examples=60)
+@given(data=st.data())
+def test_views_of_any_layout(place, op, data):
+    options = dict(strided=True, empty=True, wide=True, cropping=True, requantize=True)
+    case = parse_case(
+        data.draw(strategies.cases(op, dtypes=["qasymm8_signed", "bfloat16"], **options))
+    )
+    problem, memory = case.problem(), GuardedMemory(place)
+    scene, view = Scene(problem, tolerant=False), problem.for_target()
+    stage = scene.stage(memory, Placement.BACK, inverted=False)
+    tensors = [
+        device.Tensor(*each, place)
+        for each in zip(problem.infos, memory.load(stage.images), strict=True)
+    ]
+    *xs, out = (tensor.array for tensor in tensors)
+    if op == "pad":
+        device.pad(xs[0], view.padding, view.mode, view.constant, out=out)
+    elif op == "copy":
+        device.copy(xs[0], out=out, start=case.start)
+    elif op == "fill_border":
+        device.fill_border(
+            view_of(tensors[0], problem.handed), view.border, view.mode, view.constant
+        )
+    else:
+        pairs = [each.quantization for each in view.inputs]
+        wanted = view.output.quantization
+        device.concatenate(
+            xs, case.axis, out=out, offset=case.offset, quantizations=pairs, out_quantization=wanted
+        )
+    assert scene.matches(stage, memory.read())
+
+
+def test_a_repeated_call_does_not_keep_an_equal_constant(place):
+    x = up(place, np.ones(1, np.float32))
+    nans = np.uint32([0x7FC00001, 0x7FA00002]).view(np.float32)
+    firsts = [down(device.pad(x, 1, constant=c)).view(np.uint32)[0] for c in (0.0, -0.0, 0, *nans)]
+    assert firsts == [0, 0x80000000, 0, 0x7FC00001, 0x7FA00002]
+
+
+def test_new_outputs(place):
+    x = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    assert down(device.copy(up(place, x).T)).tolist() == x.T.tolist()
+    keys = dict(quantizations=[(1, 0), (0.5, 1)])
+    joined = device.concatenate([up(place, x)] * 2, 1, **keys)
+    assert down(joined).tolist() == reference.concatenate([x, x], 1, **keys).tolist()
+    assert device.pad(up(place, x[:0]), [(0, 0), (1, 1)]).shape == (0, 5)
+
+
+def test_an_output_may_interleave_with_its_source_but_not_meet_it(place):
+    x = up(place, np.arange(8, dtype=np.int16))
+    device.copy(x[::2], out=x[1::2])
+    with pytest.raises(ValueError, match="output_aliases"):
+        device.copy(x[:4], out=x[3:7])
+    assert down(x).tolist() == [0, 0, 2, 2, 4, 4, 6, 6]
+
+
+def test_overlapping_sub_buffers_are_refused(queue):
+    whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 1024)
+    first, second = (
+        cl_array.Array(queue, 256, np.uint8, data=whole.get_sub_region(at, 256)) for at in (0, 128)
+    )
+    with pytest.raises(ValueError, match="output_aliases"):
+        device.copy(first, out=second)
+
+
+def test_calls_follow_events_and_never_wait(queue):
+    other = cl.CommandQueue(queue.context)
+    x, out = cl_array.zeros(other, 4, np.int32), cl_array.zeros(other, 6, np.int32)
+    other.finish()
+    gate = cl.UserEvent(queue.context)
+    ones = up(queue, np.ones(4, np.int32))
+    x.add_event(cl.enqueue_copy(cl.CommandQueue(queue.context), x.data, ones.data, wait_for=[gate]))
+    for _ in range(40):
+        device.pad(x, 1, out=out)
+    assert out.events[-1].command_execution_status != cl.command_execution_status.COMPLETE
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert out.get().tolist() == [0, 1, 1, 1, 1, 0]
+
+
+def test_threads_share_the_kernels(place):
+    wrong = []
+
+    def work(number):
+        x = np.full((3, 40 + number), number, np.uint8)
+        results = [device.pad(up(place, x), 2, "edge") for _ in range(50)]
+        wrong.extend(number for result in results if not (down(result) == number).all())
+
+    threads = [threading.Thread(target=work, args=[number]) for number in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert wrong == []
+
+
+@pytest.mark.parametrize("shape", [(3001, 3001), (9_000_000,), (1_000_000, 3, 3)])
+def test_large_tensors_need_no_scratch_of_their_size(place, shape):
+    x = np.resize(np.arange(251, dtype=np.uint8), shape)
+    padding = [(0, 0) if n > 9999 and len(shape) > 1 else (2, 1) for n in shape]
+    expected = np.pad(x, padding, "reflect")
+    source, out = up(place, x), up(place, np.zeros_like(expected))
+    tracemalloc.start()
+    device.pad(source, padding, "reflect", out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(down(out), expected)
+    assert peak < x.nbytes / 8

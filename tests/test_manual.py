@@ -1,0 +1,56 @@
+"""The manual's `sh` and `python` examples run, page by page, and its tables match the code."""
+
+import os
+import re
+import subprocess
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+
+from padcheck.reference.rules import RULES
+from padcheck.validation.checking.outcome import Kind
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [
+    pytest.param(language, "\n".join(blocks), id=f"{page.stem}-{language}")
+    for page in PAGES
+    for language in ("sh", "python")
+    if (
+        blocks := re.findall(
+            rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+        )
+    )
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_examples(tmp_path, language, code):
+    (tmp_path / "example").write_text(code)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    ended = subprocess.run(
+        ["bash", "-e", "example"] if language == "sh" else [sys.executable, "example"],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+
+
+def test_every_rule_and_kind_is_listed():
+    rules, kinds = (
+        (ROOT / "docs" / name).read_text() for name in ("operators.md", "own-kernel.md")
+    )
+    assert [
+        r.name for r in RULES.values() if f"| `{r.name}` | {r.requirement} |" not in rules
+    ] == []
+    assert [kind for kind in typing.get_args(Kind) if f"`{kind}`" not in kinds] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

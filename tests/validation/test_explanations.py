@@ -1,0 +1,154 @@
+"""What the checker says of a failure, and which memory it works on."""
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import padcheck
+from padcheck import device, strategies
+from padcheck.validation.cases.files import parse_case
+from padcheck.validation.checking import checker, streamed
+from padcheck.validation.checking.checker import Checker
+from padcheck.validation.checking.devices import open_device
+from padcheck.validation.checking.memory import ArenaMemory
+from padcheck.validation.targets.target import own_targets
+
+PAD = {"op": "pad", "dtype": "int32", "inputs": [{"shape": [3, 5]}], "padding": [[2, 1], [3, 2]]}
+OWN = {target.domain.op: target for target in own_targets()}
+
+
+def check(keys, target, place="host", memory=None):
+    opened = open_device(place)
+    one = Checker(opened, str, lambda variant: None)
+    if memory:
+        one.device_memory = memory(opened.queue)
+    case = parse_case(keys)
+    return one.check(target, case, case.id, thorough=True)
+
+
+def padder(function):
+    return padcheck.array_target("pad", strided=True, wide=True)(
+        lambda case, xs: function(case, xs[0])
+    )
+
+
+def dense_reading(x):
+    return np.lib.stride_tricks.as_strided(x, strides=np.empty_like(x, order="C").strides)
+
+
+@pytest.mark.parametrize(
+    ("keys", "function", "pattern"),
+    [
+        ({"mode": "reflect"}, lambda c, x: np.pad(x, c.padding, "symmetric"), "mode 'symmetric'"),
+        ({}, lambda c, x: np.pad(x, [(2, 1), (4, 1)]), "one late on axis -1"),
+        ({}, lambda c, x: np.pad(x, [pair[::-1] for pair in c.padding]), "swapped"),
+        (
+            {"constant": 2**24 + 1},
+            lambda c, x: np.pad(x, c.padding, constant_values=np.float32(c.constant)),
+            "converted through float32",
+        ),
+        (
+            {"inputs": [{"shape": [3, 5], "element_strides": [7, 1]}]},
+            lambda c, x: np.pad(dense_reading(x), c.padding),
+            "source's strides are ignored",
+        ),
+        (
+            {"dtype": "float32", "data": "special"},
+            lambda c, x: np.pad(x + 0, c.padding),
+            "float arithmetic",
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_pattern_is_named(keys, function, pattern):
+    (found,) = check({**PAD, **keys}, padder(function)).evidence.patterns
+    assert pattern in found
+
+
+def test_no_pattern_is_guessed():
+    def one_corner(case, x):
+        padded = np.pad(x, case.padding)
+        padded[0, -1] = x[1, 2]
+        return padded
+
+    outcome = check(PAD, padder(one_corner))
+    evidence, (sample,) = outcome.evidence, outcome.evidence.samples
+    assert (outcome.message, evidence.patterns) == ("1 of 60 elements wrong", [])
+    assert evidence.where.startswith("1 in the top right corner")
+    assert evidence.picture.marks[0] == ".........X"
+    assert (sample.expected_from, sample.actual, sample.actual_from) == (
+        "the constant",
+        "8 (0x00000008)",
+        "input 0[1, 2]",
+    )
+
+
+@pytest.mark.parametrize(
+    ("rounding", "status"), [(lambda y: np.floor(y + 0.5), "passed"), (np.floor, "failed")]
+)
+def test_others_may_break_a_tie_either_way(rounding, status):
+    inputs = [{"shape": [256], "quantization": {"scale": 0.25}}]
+    keys = {
+        "op": "concatenate",
+        "dtype": "qasymm8",
+        "inputs": inputs,
+        "output": {"quantization": {"scale": 1}},
+    }
+    target = padcheck.array_target("concatenate", requantize=True)
+    assert (
+        check(keys, target(lambda case, xs: rounding(xs[0] / 4).astype(np.uint8))).status == status
+    )
+
+
+def write_past_the_end(queue, case, inputs, output):
+    device.pad(inputs[0], case.padding, out=output)
+    whole = output.base_data.associated_memobject
+    byte = whole.get_sub_region(output.base_data.offset, output.nbytes + 1)
+    cl.enqueue_copy(queue, byte, np.uint8([0]), dst_offset=output.nbytes)
+
+
+def test_the_memory_of_a_gpu_has_canaries_too():
+    assert check(PAD, OWN["pad"], "pocl", ArenaMemory).status == "passed"
+    outcome = check(PAD, padcheck.kernel_target("pad")(write_past_the_end), "pocl", ArenaMemory)
+    assert (outcome.kind, outcome.evidence.where) == (
+        "stray_write",
+        "1 in the canary after the buffer",
+    )
+
+
+@pytest.fixture(scope="module")
+def in_small_pieces():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checker, "STREAM_FROM_BYTES", 0)
+        patch.setattr(streamed, "PIECE", 101)
+        yield
+
+
+@pytest.mark.usefixtures("in_small_pieces")
+class TestStreamed:
+    @pytest.mark.parametrize("op", OWN)
+    @settings(max_examples=40)
+    @given(data=st.data())
+    def test_a_right_operator_passes(self, op, data):
+        options = dict(strided="pitched", wide=True, cropping=True, requantize=True)
+        assert check(data.draw(strategies.cases(op, **options)), OWN[op]).status == "passed"
+
+    def test_each_kind_is_seen(self):
+        def changes_its_source(case, x):
+            padded = np.pad(x, case.padding)
+            x[-1, -1] = 0
+            return padded
+
+        stray = check(PAD, padcheck.kernel_target("pad")(write_past_the_end), "pocl")
+        idle = check(PAD, padcheck.kernel_target("pad")(lambda *arguments: None), "pocl")
+        wrong = check(PAD, padder(lambda case, x: np.pad(x, case.padding, "edge")))
+        outcomes = stray, idle, wrong, check(PAD, padder(changes_its_source))
+        assert [each.kind for each in outcomes] == [
+            "stray_write",
+            "unwritten",
+            "wrong_value",
+            "input_modified",
+        ]
+        assert "in its piece" in wrong.message

@@ -1,0 +1,66 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import padcheck
+
+CASE = {"op": "copy", "dtype": "uint8", "inputs": [{"shape": [3]}]}
+
+
+@padcheck.array_target("copy", dtypes=[np.uint8], where=lambda case: case.output.shape != (5,))
+def backwards(case, inputs):
+    return inputs[0][::-1]
+
+
+def test_a_failure_is_an_assertion_with_its_report():
+    with pytest.raises(AssertionError, match="2 of 3 elements wrong") as failed:
+        padcheck.check(CASE, backwards)
+    assert failed.value.kind == "wrong_value"
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {**CASE, "dtype": "int8"},
+        {**CASE, "op": "concatenate"},
+        {**CASE, "inputs": [{"shape": [5]}]},
+        [],
+    ],
+)
+def test_a_case_that_did_not_run_is_no_pass(case):
+    with pytest.raises(padcheck.CheckIncomplete):
+        padcheck.check(case, backwards)
+
+
+def test_a_missing_device_is_no_pass():
+    with pytest.raises(padcheck.CheckIncomplete, match="no device matches"):
+        padcheck.check(CASE, device="nothing like it")
+
+
+def test_a_closure_is_checked_as_it_is_now():
+    added = [0]
+    target = padcheck.array_target("copy")(lambda case, inputs: inputs[0] + added[0])
+    padcheck.check(CASE, target)
+    added[0] = 1
+    with pytest.raises(padcheck.CheckFailed):
+        padcheck.check(CASE, target)
+
+
+def test_the_example_project_under_xdist(tmp_path):
+    shutil.copytree(
+        Path(__file__).parents[2] / "examples/pytest_project", tmp_path, dirs_exist_ok=True
+    )
+
+    def run(device):
+        command = [sys.executable, "-m", "pytest", "-n", "2", "--padcheck-device", device]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    assert " 3 passed" in run("pocl")
+    kernel = tmp_path / "edge_pad.cl"
+    kernel.write_text(kernel.read_text().replace("row * pitch", "row * width"))
+    output = run("pocl")
+    assert "2 failed" in output and "strides are ignored" in output
