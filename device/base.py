@@ -13,7 +13,14 @@ from padcheck.device.host.scheduler import default_scheduler
 from padcheck.device.move import Job
 from padcheck.device.opencl.context import CompileContext, default_context
 from padcheck.device.opencl.launch import Variant
-from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, byte_size, require_separate
+from padcheck.device.tensor import (
+    ONE_BACK_END,
+    AnyArray,
+    Tensor,
+    byte_size,
+    queue_of,
+    require_separate,
+)
 from padcheck.device.window import Window
 from padcheck.reference.rules import InvalidArgument, Rule, Status
 from padcheck.reference.tensor_info import INSIDE_ALLOCATION, TensorInfo, region_inside
@@ -134,12 +141,10 @@ class Operator(ABC):
         require_separate(bound[:-1], bound[-1])
         self._prepare(backend, infos, window).run(bound)
 
-    def _run_unchecked(self, tensors: Sequence[Tensor]) -> None:
-        self._prepare(self._own_backend(), self._infos, self._window).run(tensors)
-
-    def _launcher(self, tensors: Sequence[Tensor]) -> Callable[[Sequence[Tensor]], None]:
-        """The whole run without any check, for callers that vouch for the layout themselves."""
-        return self._prepare(self._backend(tensors), self._infos, self._window).run
+    def _launcher(self, tensors: Sequence[Tensor] = ()) -> Callable[[Sequence[Tensor]], None]:
+        """The whole run without any check, for padcheck's own callers that vouch for the layout."""
+        backend = self._backend(tensors) if tensors else self._own_backend()
+        return self._prepare(backend, self._infos, self._window).run
 
     def _infos_on(self, tensors: Sequence[Tensor]) -> Sequence[TensorInfo]:
         """The configured infos, at the offsets of these tensors."""
@@ -169,7 +174,7 @@ class Operator(ABC):
         on_device = isinstance(self._context, CompileContext)
         if all(tensor.on_host for tensor in tensors) and not on_device:
             return self._context or default_scheduler()
-        queue = next((t.queue for t in reversed(tensors) if t.queue is not None), None)
+        queue = queue_of(tensors)
         if queue is None or any(t.on_host or not _has_memory(t) for t in tensors):
             raise ONE_BACK_END.broken(
                 "the tensors must all be allocated on the host, or on a device and with a queue"

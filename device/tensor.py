@@ -88,6 +88,11 @@ class Tensor:
         return isinstance(self.memory, np.ndarray)
 
 
+def queue_of(tensors: Sequence[Tensor]) -> cl.CommandQueue | None:
+    """The queue that an operator runs on: that of the first tensor that has one."""
+    return next((tensor.queue for tensor in tensors if tensor.queue is not None), None)
+
+
 def as_array(array: Any) -> AnyArray:
     return array if isinstance(array, cl_array.Array) else np.asarray(array)
 

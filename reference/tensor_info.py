@@ -110,6 +110,8 @@ class TensorInfo:
     @classmethod
     def of(cls, array: Any, quantization: QuantizationLike = None) -> Self:
         """The info of a numpy or pyopencl array, with the least allocation that holds it."""
+        if not hasattr(array, "strides"):
+            raise STRIDES.broken(f"a {type(array).__name__} is not an array")
         size = data_type(array.dtype).itemsize
         if any(s % size for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
             raise STRIDES.broken(f"byte strides {array.strides} are not multiples of {size}")

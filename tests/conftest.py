@@ -67,7 +67,8 @@ class Shell:
     def array_target(self, body, op="copy", domain='dtypes=["uint8"], ranks=[1]', name="t.py"):
         """A target whose body sees `case` and the first input `x`."""
         head = "import os, time, numpy as np, padcheck\nstate = {}\n"
-        head += f"@padcheck.array_target({op!r}, {domain})\ndef mine(case, inputs):\n    x = inputs[0]\n"
+        head += f"@padcheck.array_target({op!r}, {domain})\n"
+        head += "def mine(case, inputs):\n    x = inputs[0]\n"
         return self.write(name, head + textwrap.indent(textwrap.dedent(body), "    "))
 
     def kernel_target(self, body):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
 import threading
 from collections import OrderedDict
@@ -22,6 +21,7 @@ from padcheck.validation.reports.text import failure_screen
 from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.running.session import DEFAULT_TIMEOUT
+from padcheck.validation.targets.loading import digest_of
 from padcheck.validation.targets.target import Target
 
 Cases: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
@@ -50,11 +50,10 @@ class _Workers:
 
     def pool(self, target: Target | str | None, device: str | None) -> Pool:
         spec = _spec(target)
-        # A file's content is part of the key, so that an edited kernel is never checked as it was.
-        key = os.getpid(), device, spec, _stamp(spec)
-        if key not in self._pools:
-            if len(self._pools) >= _MOST_WORKERS_KEPT:
-                self._pools.popitem(last=False)[1].close()
+        key = os.getpid(), device, spec
+        if key not in self._pools or _was_edited(self._pools[key]):
+            if key in self._pools or len(self._pools) >= _MOST_WORKERS_KEPT:
+                self._pools.pop(key if key in self._pools else next(iter(self._pools))).close()
             self._pools[key] = Pool(Setup(device, (spec,)), 1, DEFAULT_TIMEOUT)
         self._pools.move_to_end(key)
         return self._pools[key]
@@ -67,11 +66,10 @@ class _Workers:
 _workers = _Workers()
 
 
-def _stamp(spec: str | bytes) -> object:
-    with contextlib.suppress(OSError):
-        if isinstance(spec, str):
-            return Path(spec if spec.endswith(".py") else spec.rpartition(":")[0]).read_bytes()
-    return None
+def _was_edited(pool: Pool) -> bool:
+    """An edited kernel must never be checked as it was."""
+    targets = pool.ready.targets if pool.ready else []
+    return any(each.files and digest_of(each.files) != each.digest for each in targets)
 
 
 def _spec(target: Target | str | None) -> str | bytes:

@@ -16,7 +16,7 @@ import pyopencl as cl
 from padcheck.device.backend import Prepared, Work
 from padcheck.device.move import Job
 from padcheck.device.opencl.launch import MOST_ELEMENTS, Launch, Program, Variant, ceil_div
-from padcheck.device.tensor import Tensor
+from padcheck.device.tensor import Tensor, queue_of
 
 
 @cache
@@ -120,7 +120,8 @@ class CompileContext:
         if not launches:
             return
         output = tensors[-1]
-        queue = next(t.queue for t in (*tensors[:1], *reversed(tensors)) if t.queue is not None)
+        queue = queue_of(tensors)
+        assert queue is not None
         # An empty source has no buffer. It is never read, so the output's stands in.
         buffers = [output.memory if t.memory is None else t.memory for t in tensors]
         wait_for = [event for tensor in tensors for event in tensor.events]

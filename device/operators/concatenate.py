@@ -14,7 +14,11 @@ from padcheck.device.window import Window
 from padcheck.reference.dtypes import QuantizationLike, as_quantization, data_type
 from padcheck.reference.rules import Status
 from padcheck.reference.tensor_info import TensorInfo
-from padcheck.reference.validity.concatenate import check_concatenate, input_quantizations
+from padcheck.reference.validity.concatenate import (
+    check_concatenate,
+    input_list,
+    input_quantizations,
+)
 
 
 class _Concatenation(Operator):
@@ -99,11 +103,11 @@ def concatenate(
 
     def configure(operator: Concatenate, infos: Sequence[TensorInfo]) -> None:
         pairs = input_quantizations(len(infos) - 1, quantizations)
-        wanted = out_quantization or (pairs[0] if pairs else None)
+        wanted = as_quantization(out_quantization) or (pairs[0] if pairs else None)
         for info, pair in zip(infos, [*pairs, wanted], strict=True):
-            info.quantization = as_quantization(pair)
+            info.quantization = pair
             info.dtype = data_type(info.dtype, quantized=pair is not None)
         operator.configure(infos[:-1], infos[-1], axis, offset)
 
     arguments = exact((axis, offset, quantizations, out_quantization))
-    return call(Concatenate, configure, arguments, [as_array(x) for x in arrays], out)
+    return call(Concatenate, configure, arguments, [as_array(x) for x in input_list(arrays)], out)

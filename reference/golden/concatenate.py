@@ -7,10 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from padcheck.reference.dtypes import Array, Quantization, QuantizationLike
+from padcheck.reference.dtypes import Array, Quantization, QuantizationLike, as_quantization
 from padcheck.reference.golden.output import output_array
 from padcheck.reference.tensor_info import TensorInfo
-from padcheck.reference.validity.concatenate import check_concatenate, input_quantizations
+from padcheck.reference.validity.concatenate import (
+    check_concatenate,
+    input_list,
+    input_quantizations,
+)
 
 
 def requantize(codes: Array, old: Quantization, new: Quantization, lean: int = 0) -> Array:
@@ -37,12 +41,12 @@ def concatenate(
     out_quantization: QuantizationLike = None,
 ) -> Array:
     """The arrays one after another along `axis`, from index `offset` of the output."""
-    sources = [np.asarray(x) for x in arrays]
+    sources = [np.asarray(x) for x in input_list(arrays)]
     pairs = input_quantizations(len(sources), quantizations)
     infos = [
         TensorInfo(x.shape, x.dtype, quantization=q) for x, q in zip(sources, pairs, strict=True)
     ]
-    wanted = out_quantization or (pairs[0] if pairs else None)
+    wanted = as_quantization(out_quantization) or (pairs[0] if pairs else None)
     given = TensorInfo(quantization=wanted) if out is None else TensorInfo.of(out, wanted)
     output, axis, offset = check_concatenate(infos, given, axis, offset)
     out = output_array(out, output, sources)

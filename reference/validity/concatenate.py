@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence, Sized
+from typing import Any, NamedTuple
 
-from padcheck.reference.dtypes import QUANTIZED_TYPE, QuantizationLike
+from padcheck.reference.dtypes import (
+    QUANTIZED_TYPE,
+    Quantization,
+    QuantizationLike,
+    as_quantization,
+)
 from padcheck.reference.rules import Rule, whole_number
 from padcheck.reference.tensor_info import WINDOW_FITS, TensorInfo
 from padcheck.reference.validity.output import (
+    INPUT_COUNT,
     checked_output,
     is_given,
     require_same_type,
     require_shape,
 )
 
-INPUT_COUNT = Rule("input_count", "Concatenate takes one input or more, the others exactly one.")
 AXIS_RANGE = Rule("axis_range", "The axis is in -rank..rank-1.")
 INPUTS_AGREE = Rule("inputs_agree", "The inputs have one rank, and equal extents off the axis.")
 
@@ -28,12 +33,18 @@ class ConcatenateCall(NamedTuple):
 
 def input_quantizations(
     count: int, quantizations: Sequence[QuantizationLike] | None
-) -> Sequence[QuantizationLike]:
+) -> Sequence[Quantization | None]:
     if quantizations is None:
         return [None] * count
-    if len(quantizations) != count:
-        raise QUANTIZED_TYPE.broken(f"{len(quantizations)} quantizations for {count} inputs")
-    return quantizations
+    if not isinstance(quantizations, Sized) or len(quantizations) != count:
+        raise QUANTIZED_TYPE.broken(f"{quantizations!r} is not a quantization for each of {count}")
+    return [as_quantization(pair) for pair in quantizations]
+
+
+def input_list(arrays: Any) -> list[Any]:
+    if not isinstance(arrays, Iterable):
+        raise INPUT_COUNT.broken(f"{arrays!r} is not a list of inputs")
+    return list(arrays)
 
 
 def check_concatenate(

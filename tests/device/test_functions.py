@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from padcheck import device, reference, strategies
 from padcheck.validation.cases.files import parse_case
 from padcheck.validation.checking.memory import GuardedMemory, Placement
-from padcheck.validation.checking.runs import view_of
+from padcheck.validation.checking.runs import function_call
 from padcheck.validation.checking.scene import Scene
 
 
@@ -34,33 +34,30 @@ def down(array):
 @settings(max_examples=60)
 @given(data=st.data())
 def test_views_of_any_layout(place, op, data):
-    options = dict(strided=True, empty=True, wide=True, cropping=True, requantize=True)
-    case = parse_case(
-        data.draw(strategies.cases(op, dtypes=["qasymm8_signed", "bfloat16"], **options))
-    )
-    problem, memory = case.problem(), GuardedMemory(place)
-    scene, view = Scene(problem, tolerant=False), problem.for_target()
+    options = {"strided": True, "empty": True, "wide": True, "cropping": True, "requantize": True}
+    cases = strategies.cases(op, dtypes=["qasymm8_signed", "bfloat16"], **options)
+    problem, memory = parse_case(data.draw(cases)).problem(), GuardedMemory(place)
+    scene = Scene(problem, tolerant=False)
     stage = scene.stage(memory, Placement.BACK, inverted=False)
-    tensors = [
-        device.Tensor(*each, place)
-        for each in zip(problem.infos, memory.load(stage.images), strict=True)
-    ]
-    *xs, out = (tensor.array for tensor in tensors)
-    if op == "pad":
-        device.pad(xs[0], view.padding, view.mode, view.constant, out=out)
-    elif op == "copy":
-        device.copy(xs[0], out=out, start=case.start)
-    elif op == "fill_border":
-        device.fill_border(
-            view_of(tensors[0], problem.handed), view.border, view.mode, view.constant
-        )
-    else:
-        pairs = [each.quantization for each in view.inputs]
-        wanted = view.output.quantization
-        device.concatenate(
-            xs, case.axis, out=out, offset=case.offset, quantizations=pairs, out_quantization=wanted
-        )
+    pairs = zip(problem.infos, memory.load(stage.images), strict=True)
+    function_call(problem, [device.Tensor(*pair, place) for pair in pairs])()
     assert scene.matches(stage, memory.read())
+
+
+@pytest.mark.parametrize("module", [reference, device])
+def test_arguments_of_the_wrong_type_are_value_errors(module):
+    x = np.zeros(2, np.uint8)
+    for bad in (
+        lambda: module.concatenate(None),
+        lambda: module.concatenate([]),
+        lambda: module.concatenate([x], quantizations=5),
+        lambda: module.concatenate([x], out_quantization=np.array([1.0, 0.5])),
+        lambda: module.copy(x, out=[1]),
+        lambda: module.pad(x, None),
+        lambda: module.fill_border(np.zeros((3, 3)), None),
+    ):
+        with pytest.raises(ValueError, match="rule"):
+            bad()
 
 
 def test_a_repeated_call_does_not_keep_an_equal_constant(place):
@@ -73,7 +70,7 @@ def test_a_repeated_call_does_not_keep_an_equal_constant(place):
 def test_new_outputs(place):
     x = np.arange(6, dtype=np.uint8).reshape(2, 3)
     assert down(device.copy(up(place, x).T)).tolist() == x.T.tolist()
-    keys = dict(quantizations=[(1, 0), (0.5, 1)])
+    keys = {"quantizations": [(1, 0), (0.5, 1)]}
     joined = device.concatenate([up(place, x)] * 2, 1, **keys)
     assert down(joined).tolist() == reference.concatenate([x, x], 1, **keys).tolist()
     assert device.pad(up(place, x[:0]), [(0, 0), (1, 1)]).shape == (0, 5)

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from padcheck import reference, strategies
 
 MODES = ["constant", "reflect", "symmetric", "edge", "wrap"]
-BORDERS = dict(
-    constant=cv2.BORDER_CONSTANT,
-    reflect=cv2.BORDER_REFLECT_101,
-    symmetric=cv2.BORDER_REFLECT,
-    edge=cv2.BORDER_REPLICATE,
-    wrap=cv2.BORDER_WRAP,
-)
+BORDERS = {
+    "constant": cv2.BORDER_CONSTANT,
+    "reflect": cv2.BORDER_REFLECT_101,
+    "symmetric": cv2.BORDER_REFLECT,
+    "edge": cv2.BORDER_REPLICATE,
+    "wrap": cv2.BORDER_WRAP,
+}
 
 
 def numbered(shape):

@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from padcheck.reference import DataType
+from padcheck.validation.cases.case import TensorSpec
 from padcheck.validation.cases.data import KINDS, PERIOD, Data, hard_patterns
 from padcheck.validation.cases.files import corpus, parse_case, parse_cases, read_cases
 from padcheck.validation.errors import BadInput
+from padcheck.validation.operators import OPERATORS
 
 CASE = {"op": "pad", "dtype": "float32", "inputs": [{"shape": [2, 3]}], "padding": [[1, 0], [0, 2]]}
 TEXT = json.dumps({**CASE, "mode": "constant", "constant": "0x7fa00001"}, indent=1)
@@ -81,9 +83,9 @@ def test_bad_files_exit_2_under_a_memory_cap(shell, content, cause):
     assert "bad.json" in output and cause in output
 
 
-WORDS = st.sampled_from(
-    ["op", "dtype", "inputs", "output", "shape", "element_strides", "element_offset", "quantization", "scale", "zero_point", "padding", "mode", "constant", "border", "halo", "axis", "offset", "start", "data", "seed", "after", "expect", "rule", "version", "name", "pad", "copy", "fill_border", "concatenate", "reject", "qasymm8", "float16", "nan", "0xff", "wrap"]
-)
+KEYS = {key for kind in (*OPERATORS.values(), TensorSpec) for key in kind.__struct_fields__}
+VALUES = "reject", "qasymm8", "float16", "nan", "0xff", "wrap"
+WORDS = st.sampled_from(sorted({*KEYS, *OPERATORS, *VALUES, "op", "version", "scale"}))
 JSON = st.recursive(
     st.none()
     | st.booleans()

@@ -132,7 +132,7 @@ class TestStreamed:
     @settings(max_examples=40)
     @given(data=st.data())
     def test_a_right_operator_passes(self, op, data):
-        options = dict(strided="pitched", wide=True, cropping=True, requantize=True)
+        options = {"strided": "pitched", "wide": True, "cropping": True, "requantize": True}
         assert check(data.draw(strategies.cases(op, **options)), OWN[op]).status == "passed"
 
     def test_each_kind_is_seen(self):

@@ -65,7 +65,8 @@ def test_a_failure_that_needs_an_earlier_call_is_saved_with_it(shell):
 
 
 def test_ctrl_c_keeps_what_was_found(shell):
-    body = "if x.size == 3: state['seen'] = 1; return x + 1\nif len(state) and x.size > 999: open('late', 'w')\nreturn x"
+    body = "if x.size == 3: state['seen'] = 1; return x + 1\n"
+    body += "if len(state) and x.size > 999: open('late', 'w')\nreturn x"
     words = "--time", 200, "--out", "found", "--max-failures", 0, "--jobs", 1
     process = shell.start("fuzz", "--target", shell.array_target(body), *words)
     while not (shell.folder / "late").exists():

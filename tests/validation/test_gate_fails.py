@@ -124,3 +124,27 @@ def test_no_worker_outlives_the_command(shell, number, status):
             return
         time.sleep(0.05)
     pytest.fail("the worker is still alive")
+
+
+def test_replay_passes_nothing_that_did_not_run(shell):
+    def copy_of(count):
+        return {"op": "copy", "dtype": "uint8", "inputs": [{"shape": [count]}]}
+
+    target = shell.array_target("return x", domain="where=lambda case: case.output.shape != (2,)")
+    after = {**copy_of(1), "after": [copy_of(0)]}
+    other_op = {**copy_of(1), "op": "pad"}
+    for cases in [copy_of(1), copy_of(2)], [after], [copy_of(1), other_op]:
+        assert shell("replay", shell.write("c.json", cases), "--target", target).status == 3
+    assert shell("replay", shell.write("c.json", {**copy_of(1), "after": [other_op]})).status == 0
+
+
+def test_no_target_of_a_file_is_overlooked(shell):
+    head = "import padcheck\ndeclare = padcheck.array_target('copy')\n"
+    head += "@declare\ndef right(case, inputs): return inputs[0]\n"
+    listed = head + "def wrong(case, inputs): return inputs[0] + 1\nall = [declare(wrong)]"
+    shadowed = head + "@declare\ndef right(case, inputs): return inputs[0]\n"
+    for code, status in (listed, 1), (shadowed, 2):
+        assert (
+            shell("replay", shell.bytes_case(1), "--target", shell.write("t.py", code)).status
+            == status
+        )

@@ -64,3 +64,13 @@ def test_the_example_project_under_xdist(tmp_path):
     kernel.write_text(kernel.read_text().replace("row * pitch", "row * width"))
     output = run("pocl")
     assert "2 failed" in output and "strides are ignored" in output
+
+
+def test_an_edited_kernel_is_checked_as_it_is_now(shell):
+    shell("new", "copy", "mine.py")
+    case, target = {**CASE, "inputs": [{"shape": [2, 3]}]}, str(shell.folder / "mine.py")
+    padcheck.check(case, target, device="pocl")
+    kernel = shell.folder / "mine.cl"
+    kernel.write_text(kernel.read_text().replace("y * y_stride", "0"))
+    with pytest.raises(padcheck.CheckFailed):
+        padcheck.check(case, target, device="pocl")

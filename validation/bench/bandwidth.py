@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import resources
 from typing import Any
@@ -22,9 +22,8 @@ from padcheck.validation.bench.peers import Peer
 from padcheck.validation.bench.roof import roof_copies
 from padcheck.validation.cases.case import Case
 from padcheck.validation.cases.files import read_cases
-from padcheck.validation.cases.problem import Problem
 from padcheck.validation.checking.memory import ExactMemory, Image, Memory, Placement
-from padcheck.validation.checking.runs import target_call, view_of
+from padcheck.validation.checking.runs import function_call, target_call
 from padcheck.validation.checking.scene import Scene
 from padcheck.validation.targets.target import OWN, Target
 
@@ -91,23 +90,6 @@ class _PlainMemory:
         return self._arrays
 
 
-def _public_call(problem: Problem, tensors: Sequence[device.Tensor]) -> Callable[[], Any]:
-    """The function that users call, into an output that exists already."""
-    case, xs = problem.for_target(), [tensor.array for tensor in tensors[:-1]]
-    out = view_of(tensors[-1], problem.handed or problem.region)
-    if case.op == "pad":
-        return partial(device.pad, xs[0], case.padding, case.mode, case.constant, out=out)
-    if case.op == "fill_border":
-        return partial(device.fill_border, out, case.border, case.mode, case.constant)
-    if case.op == "copy":
-        return partial(device.copy, xs[0], out=out)
-    if case.op == "concatenate":
-        pairs = [each.quantization for each in case.inputs]
-        keys = {"quantizations": pairs, "out_quantization": case.output.quantization}
-        return partial(device.concatenate, xs, case.axis, out=out, **keys)
-    return partial(problem.case.configured(problem.infos, None).run_op, tensors)
-
-
 def _first_call(contestant: Contestant) -> tuple[Any, float]:
     began = time.perf_counter()
     result = contestant.call()
@@ -127,7 +109,7 @@ def _subject(
     stage = scene.stage(memory, Placement.CANARIES, inverted=False)
     allocations = memory.load(stage.images)
     tensors = [device.Tensor(*each, queue) for each in zip(problem.infos, allocations, strict=True)]
-    call = target_call(target, problem, tensors) if target else _public_call(problem, tensors)
+    call = target_call(target, problem, tensors) if target else function_call(problem, tensors)
     contestant = Contestant(call, lambda result: queue.finish() if queue else None)
     _, seconds = _first_call(contestant)
     scene.tolerant = target is not None
@@ -154,7 +136,7 @@ def _checked_by_value(scene: Scene, contestant: Contestant) -> Timing:
     if (actual.shape, actual.dtype) == (expected.shape, expected.dtype):
         differs = actual.view(scene.dtype.bits) != scene.expected
         got, wanted = actual[differs], expected[differs]
-        slack = "requantize" in scene.problem.case.options_needed()
+        slack = scene.problem.case.has_tolerance
         with np.errstate(invalid="ignore"):
             excused = (
                 abs(got.astype(int) - wanted) <= 1 if slack else (got != got) & (wanted != wanted)

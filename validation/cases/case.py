@@ -18,7 +18,7 @@ from padcheck.reference.dtypes import Array, DataType, data_type
 from padcheck.reference.layout import dense_strides
 from padcheck.reference.rules import InvalidArgument
 from padcheck.reference.tensor_info import TensorInfo
-from padcheck.reference.validity.concatenate import INPUT_COUNT
+from padcheck.reference.validity.output import INPUT_COUNT
 from padcheck.validation.cases.spelling import Constant, constant_value, spelled
 
 if TYPE_CHECKING:
@@ -130,9 +130,18 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
         """The case with everything worked out. Raises InvalidArgument if it breaks a rule."""
         raise NotImplementedError
 
-    def expected(self, problem: Problem, arrays: Sequence[Array], lean: int = 0) -> Array:
-        """The golden result for the problem's region. `lean` is as in `requantize`."""
+    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
+        """The golden result for the problem's region."""
         raise NotImplementedError
+
+    @property
+    def has_tolerance(self) -> bool:
+        """Whether somebody else's target may give one of the `alternatives`."""
+        return False
+
+    def alternatives(self, problem: Problem, arrays: Sequence[Array]) -> list[Array]:
+        """Results whose elements are each as good as the expected ones."""
+        return []
 
     def expected_in(self, problem: Problem, window: Window, read: Reader) -> Array:
         """The bits of one window of the region, for tensors too large to hold. Optional."""
@@ -143,6 +152,10 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
         raise NotImplementedError
 
     def configured(self, infos: Sequence[TensorInfo], context: Any) -> Operator:
+        raise NotImplementedError
+
+    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
+        """The call of padcheck's own function on these arrays."""
         raise NotImplementedError
 
     def options_needed(self) -> set[str]:

@@ -52,6 +52,11 @@ class Problem:
         return self.output.layout if self.case.IN_PLACE else self.region
 
     @property
+    def scalar(self) -> Any:
+        """The constant as a numpy scalar of the stored type, or None."""
+        return None if self.constant is None else self.output.dtype.scalar(self.constant)
+
+    @property
     def nbytes(self) -> int:
         return sum(info.allocation for info in self.infos) * self.output.dtype.itemsize
 
@@ -66,12 +71,12 @@ class Problem:
     def for_target(self) -> SimpleNamespace:
         """The `case` argument of a target."""
         dtype = self.output.dtype
-        unused = dict.fromkeys(("mode", "padding", "axis", "border"))
+        unused = {"mode": "", "padding": None, "axis": None, "border": None}
         return SimpleNamespace(
             op=self.case.op,
             dtype=dtype.value,
             inputs=tuple(TensorView(info.shape, info.quantization) for info in self.inputs),
             output=TensorView(self.given.shape, self.output.quantization),
-            constant=None if self.constant is None else dtype.scalar(self.constant),
+            constant=self.scalar,
             **{**unused, **self.arguments},
         )

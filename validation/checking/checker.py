@@ -26,7 +26,14 @@ from padcheck.validation.checking.memory import (
 )
 from padcheck.validation.checking.mismatch import Mismatch, counted
 from padcheck.validation.checking.outcome import Failed, Outcome, failure
-from padcheck.validation.checking.runs import SPLIT, Run, own_runs, require_refusal, target_run
+from padcheck.validation.checking.runs import (
+    FUNCTION,
+    SPLIT,
+    Run,
+    own_runs,
+    require_refusal,
+    target_run,
+)
 from padcheck.validation.checking.scene import Scene, Stage
 from padcheck.validation.checking.streamed import Stream, can_stream
 from padcheck.validation.generation.domain import Domain
@@ -58,25 +65,38 @@ class Checker:
         self._memory: Memory = self.device_memory
         self._queue = device.queue
         self._problem: Problem | None = None
+        self._in_sequence = False
 
-    def check(self, target: Target, case: Case, case_id: str, thorough: bool) -> Outcome:
-        """`thorough` tries every guard on every variant, and gathers the evidence of a failure."""
-        on_host = target.style == "array"
-        self._memory = self._host_memory if on_host else self.device_memory
-        self._queue = None if on_host else self._device.queue
+    def check(
+        self,
+        target: Target,
+        case: Case,
+        case_id: str,
+        thorough: bool,
+        others: Sequence[Target] = (),
+    ) -> Outcome:
+        """`thorough` tries every guard on every variant, and gathers the evidence of a failure.
+
+        An earlier case of another operator goes to the first of `others` that is for it.
+        """
+        self._in_sequence = bool(case.after)
         first_failure = None
         for index, earlier in enumerate(case.after):
-            if earlier.op != case.op:
-                return Outcome("skipped", message="a case in 'after' is of another operator")
-            outcome = self._outcome(target, earlier, earlier.id, thorough=False)
+            taker = next((t for t in (target, *others) if t.domain.op == earlier.op), None)
+            if taker is None:
+                return Outcome("skipped", message=f"no target is for the {earlier.op} in 'after'")
+            outcome = self._outcome(taker, earlier, earlier.id, thorough=False)
+            if outcome.kind == "crash" or outcome.status not in ("passed", "failed"):
+                return outcome
             if outcome.kind and not first_failure:
                 first_failure = failure(outcome.kind, f"after[{index}] failed: {outcome.message}")
-            if first_failure and outcome.kind == "crash":
-                return failure("crash", outcome.message)
         outcome = self._outcome(target, case, case_id, thorough)
         return outcome if outcome.kind else first_failure or outcome
 
     def _outcome(self, target: Target, case: Case, case_id: str, thorough: bool) -> Outcome:
+        on_host = target.style == "array"
+        self._memory = self._host_memory if on_host else self.device_memory
+        self._queue = None if on_host else self._device.queue
         try:
             if case.expect == "reject" and target.domain.invalid:
                 with self._charged():
@@ -95,7 +115,7 @@ class Checker:
         except Failed as failed:
             return failure(failed.kind, failed.message, failed.evidence)
         except MemoryError:
-            return Outcome("skipped", message="the host ran out of memory")
+            return Outcome("skipped", message="there was not enough free memory")
 
     def _skip(self, target: Target, problem: Problem) -> Outcome | None:
         info = self._device.info if self._queue else host_info()
@@ -123,7 +143,7 @@ class Checker:
         )
         scene, stream = None, None
         if _held_bytes(problem) > STREAM_FROM_BYTES and can_stream(problem, not is_own):
-            with self._charged():
+            with self._charged(allocates=True):
                 stream = Stream(problem, self._queue)
         else:
             scene = Scene(problem, tolerant=not is_own)
@@ -150,7 +170,7 @@ class Checker:
 
     def _own_runs(self, problem: Problem, chance: random.Random, thorough: bool) -> Iterator[Run]:
         with self._charged():
-            yield from own_runs(problem, self._context, chance, thorough)
+            yield from own_runs(problem, self._context, chance, thorough or self._in_sequence)
 
     def _placements(self, problem: Problem, every: bool, turn: int) -> Iterable[Placement]:
         """Each has another poison than the one before, and on a CPU another guard."""
@@ -187,8 +207,9 @@ class Checker:
         raise Failed(mismatch.kind, mismatch.message, explain(mismatch) if explains else None)
 
     def _launch(self, scene: Scene, run: Run, stage: Stage) -> Sequence[Array]:
-        with self._charged():
+        with self._charged(allocates=True):
             allocations = self._memory.load(stage.images)
+        with self._charged():
             run.launch(
                 list(map(Tensor, scene.problem.infos, allocations, itertools.repeat(self._queue)))
             )
@@ -198,8 +219,11 @@ class Checker:
         return after
 
     @contextlib.contextmanager
-    def _charged(self) -> Iterator[None]:
-        """Whatever the target or the driver raises in here is a failure of the case."""
+    def _charged(self, allocates: bool = False) -> Iterator[None]:
+        """Whatever the target or the driver raises in here is a failure of the case.
+
+        Where padcheck itself `allocates`, a lack of memory is not.
+        """
         try:
             yield
         except GeneratorExit:
@@ -207,6 +231,8 @@ class Checker:
         except BaseException as error:
             if self._queue and not answers(self._queue):
                 raise Failed("crash", f"the device faulted: {user_traceback(error)}") from None
+            if allocates and isinstance(error, MemoryError | cl.MemoryError):
+                raise MemoryError from None
             if self._simulated:
                 simulator.require_clean(self._take_log())
             if isinstance(error, Failed):
@@ -216,7 +242,7 @@ class Checker:
     def variants(self, domain: Domain) -> list[str]:
         """The kernel variants of padcheck's own operator on this device."""
         case = OPERATORS[domain.op].draw(Sampler(domain, lambda count: 0), Hints())
-        return [*case.configured(case.infos(), None)._variant_names(self._context), SPLIT]
+        return [*case.configured(case.infos(), None)._variant_names(self._context), SPLIT, FUNCTION]
 
     def bad_access(self, address: int) -> Outcome:
         """What a segmentation fault at this address means for the case that is running."""

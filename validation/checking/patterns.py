@@ -175,7 +175,7 @@ def _converted_data(scene: Scene, expected: Array, actual: Array) -> Iterator[st
         if (nans | tiny).all():
             yield "the data went through float arithmetic, which changes NaNs, -0.0 or subnormals"
             return
-    if "requantize" in scene.problem.case.options_needed():
+    if scene.problem.case.has_tolerance:
         apart = expected.view(dtype.storage).astype(int) - actual.view(dtype.storage)
         if (abs(apart) == 1).all():
             yield "every wrong code is off by one, as from another rounding"

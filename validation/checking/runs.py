@@ -19,7 +19,8 @@ from padcheck.validation.cases.problem import Problem
 from padcheck.validation.checking.outcome import Failed
 from padcheck.validation.targets.target import Target
 
-SPLIT = "split windows"
+SPLIT, FUNCTION = "split windows", "function"
+_HUGE_ELEMENTS = 1 << 30
 
 
 class Run(NamedTuple):
@@ -47,23 +48,37 @@ def require_refusal(case: Case, context: Any) -> None:
 def own_runs(
     problem: Problem, context: Any, chance: random.Random, thorough: bool
 ) -> Iterator[Run]:
-    """The variant that is chosen, every other that fits, and one of them in split windows.
+    """The variant that is chosen and every other that fits; split windows; the public function.
 
-    Splitting costs as much as all the rest, so unless `thorough` a third of the cases get it.
+    The last two cost more than all the rest, so unless `thorough` only some cases get them.
     """
     try:
         operator = problem.case.configured(problem.infos, context)
     except InvalidArgument as refusal:
         raise Failed("wrong_verdict", f"a valid call was refused: {refusal}") from None
-    chosen, fitting = operator.variant, []
-    for variant in sorted(operator.variants, key=lambda variant: variant != chosen):
-        if operator.force(variant):
+    chosen, variants, fitting = operator.variant, operator.variants, []
+    yield Run(chosen, operator.run_op)
+    if problem.region.size > _HUGE_ELEMENTS:  # each run takes a minute to compare
+        if chosen != variants[-1] and operator.force(variants[-1]):
+            yield Run(variants[-1], operator.run_op)
+        return
+    for variant in variants:
+        if variant != chosen and operator.force(variant):
             fitting.append(variant)
-            # The checks that run_op makes of its arguments are the same for every variant.
-            yield Run(variant, operator.run_op if variant == chosen else operator._run_unchecked)
-    if (chance.random() < 1 / 3 or thorough) and operator.window.size > 1:
-        operator.force(chance.choice(fitting))
+            # run_op's checks of its arguments are the same for every variant.
+            yield Run(variant, operator._launcher())
+    luck = 0 if thorough else chance.random()
+    if luck < 1 / 3 and operator.window.size > 1:
+        operator.force(chance.choice([chosen, *fitting]))
         yield Run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
+    if luck < 1 / 20:
+        yield Run(FUNCTION, lambda tensors: function_call(problem, tensors)())
+
+
+def function_call(problem: Problem, tensors: Sequence[Tensor]) -> Callable[[], Any]:
+    """The operator's public function, with its arguments."""
+    out = view_of(tensors[-1], problem.handed or problem.output.layout)
+    return problem.case.function(problem, [tensor.array for tensor in tensors[:-1]], out)
 
 
 def _shuffled_parts(whole: Window, chance: random.Random) -> list[Window]:

@@ -62,9 +62,8 @@ class Scene:
 
     @cached_property
     def _neighbours(self) -> list[Array]:
-        case = self.problem.case
-        leans = (-1, 1) if "requantize" in case.options_needed() else ()
-        return [case.expected(self.problem, self.arrays, x).view(self.dtype.bits) for x in leans]
+        results = self.problem.case.alternatives(self.problem, self.arrays)
+        return [result.view(self.dtype.bits) for result in results]
 
     def elements(self, content: Array, image: Image) -> Array:
         """The allocation within an image's bytes."""
@@ -94,7 +93,9 @@ class Scene:
             output = stage.images[-1]
             actual = self.problem.region.view(self.elements(after[-1], output))
             wanted = self.problem.region.view(self.elements(stage.wanted, output))
-            for neighbour in self._neighbours if self.tolerant else ():
+            for neighbour in (
+                self._neighbours if self.tolerant and self.problem.case.has_tolerance else ()
+            ):
                 np.copyto(wanted, neighbour, where=actual == neighbour)
             if not _same(after[-1], stage.wanted):
                 return False

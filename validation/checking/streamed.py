@@ -18,7 +18,7 @@ from padcheck.validation.cases.problem import Problem
 from padcheck.validation.cases.spelling import hexadecimal
 from padcheck.validation.checking.memory import CANARY_BYTES, base_alignment
 from padcheck.validation.checking.outcome import Failed
-from padcheck.validation.checking.scene import poison, spoil
+from padcheck.validation.checking.scene import poison
 
 PIECE = 1 << 22
 
@@ -33,7 +33,7 @@ def can_stream(problem: Problem, tolerant: bool) -> bool:
     return (
         region.size > 0
         and type(problem.case).expected_in is not Case.expected_in
-        and not (tolerant and "requantize" in problem.case.options_needed())
+        and not (tolerant and problem.case.has_tolerance)
     )
 
 
@@ -109,7 +109,7 @@ class Stream:
             expected = problem.case.expected_in(problem, window, self._read)
             before = self._poison(slot, start, done)
             view = part._replace(offset=0).view
-            spoil(view(before), expected)
+            np.invert(expected, out=view(before))
             if problem.case.IN_PLACE:
                 valid = self._valid_part(window)
                 view(before)[valid] = expected[valid]

@@ -138,9 +138,7 @@ def run(
 
     results = _conduct("run", settings, work)
     status = _end(results, json_file, junit)
-    if save_baseline and results.unfinished:
-        say(f"{save_baseline} was not written, because the run did not finish")
-    elif save_baseline:
+    if save_baseline and not results.interrupted:
         write_baseline(save_baseline, results)
     return status
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import cache, partial
 from importlib import metadata, resources
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -50,12 +51,6 @@ _SIZES = {
     (Level.QUICK, True): Size(0.05, 300, 1200),
     (Level.FULL, True): Size(0.5, 600, 2500),
 }
-_FOLDERS_THAT_DECIDE = (
-    "validation/cases",
-    "validation/generation",
-    "validation/operators",
-    "device/opencl/kernels",
-)
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
 SWEPT_FOR_EACH_DRAWN = 4
@@ -171,11 +166,10 @@ def distinct(cases: Iterator[Case]) -> Iterator[tuple[str, Case]]:
 
 @cache
 def _source_digest() -> str:
+    """Of all of padcheck: a result of other generators, checks or kernels is another result."""
     digest = hashlib.blake2b(digest_size=8)
-    for folder in _FOLDERS_THAT_DECIDE:
-        package, _, inside = folder.partition("/")
-        files = (resources.files(f"padcheck.{package}") / inside).iterdir()
-        for file in sorted(files, key=lambda file: file.name):
-            if file.name.endswith((".py", ".json", ".cl")):
+    for package in "reference", "device", "validation":
+        for file in sorted(Path(str(resources.files(f"padcheck.{package}"))).rglob("*")):
+            if file.suffix in (".py", ".json", ".cl"):
                 digest.update(file.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

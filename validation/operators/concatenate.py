@@ -5,7 +5,8 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -51,16 +52,26 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
         region = output.layout.window(start, _with_extent(output.shape, axis, self._ends()[-1]))
         return Problem(self, infos, region, arguments={"axis": axis})
 
-    def expected(self, problem: Problem, arrays: Sequence[Array], lean: int = 0) -> Array:
-        if lean:
-            leaning = [_converted(problem, i, x, lean) for i, x in enumerate(arrays)]
-            return reference.concatenate(leaning, self.axis)
+    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
         return reference.concatenate(
             arrays,
             self.axis,
             quantizations=[source.quantization for source in problem.sources],
             out_quantization=problem.output.quantization,
         )
+
+    @property
+    def has_tolerance(self) -> bool:
+        return bool(self.options_needed())
+
+    def alternatives(self, problem: Problem, arrays: Sequence[Array]) -> list[Array]:
+        """Libraries break ties differently."""
+        return [
+            np.concatenate(
+                [_converted(problem, i, x, lean) for i, x in enumerate(arrays)], self.axis
+            )
+            for lean in (-1, 1)
+        ]
 
     def expected_in(self, problem: Problem, window: device.Window, read: Reader) -> Array:
         parts = []
@@ -71,6 +82,14 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
                 codes = read(index, list(map(range, *inside))).view(self.type.storage)
                 parts.append(_converted(problem, index, codes, 0))
         return np.concatenate([part.view(self.type.bits) for part in parts], self.axis)
+
+    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
+        pairs = [source.quantization for source in problem.sources]
+        keys: dict[str, Any] = {
+            "quantizations": pairs,
+            "out_quantization": problem.output.quantization,
+        }
+        return partial(device.concatenate, xs, self.axis, out=out, offset=self.offset, **keys)
 
     def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
         return device.Concatenate.validate(infos[:-1], infos[-1], self.axis, self.offset)
@@ -107,6 +126,8 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
         axis = hints.pins.get("axis", rank - 1 - sampler.below(inner))
         extents = hints.pins.get("extents") or _extents(sampler, shape, axis, hints)
         *olds, new = hints.pins.get("quantizations") or _quantizations(sampler, dtype, len(extents))
+        if "same_quantization" in hints.pins:
+            olds = [new] * len(olds)
         if len(extents) > 2 and not hints.layouts and sampler.one_in(2):
             hints = hints._replace(layouts=DENSE)  # or many inputs would never all be dense
         inputs = tuple(
@@ -139,7 +160,7 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
 
     @classmethod
     def huge(cls, sampler: Sampler, shape: Shape) -> Hints:
-        return Hints(shape=shape, pins={"axis": len(shape) - 1, "extents": [shape[-1] - 3, 3]})
+        return _joined(shape, -1, [shape[-1] - 3, 3], same_quantization=True)
 
     def broken(self) -> Iterator[tuple[str, Case]]:
         first, shape = (

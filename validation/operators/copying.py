@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from msgspec.structs import replace
@@ -35,11 +36,14 @@ class CopyCase(Case, frozen=True, kw_only=True, tag="copy"):
         output, start = check_copy(*self.one_source(infos), self.start)
         return Problem(self, infos, output.layout.window(start, infos[0].shape))
 
-    def expected(self, problem: Problem, arrays: Sequence[Array], lean: int = 0) -> Array:
+    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
         return reference.copy(arrays[0])
 
     def expected_in(self, problem: Problem, window: device.Window, read: Reader) -> Array:
         return read(0, list(map(range, *window)))
+
+    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
+        return partial(device.copy, xs[0], out=out, start=self.start)
 
     def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
         return device.Copy.validate(*self.one_source(infos), self.start)

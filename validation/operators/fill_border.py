@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -84,21 +85,25 @@ class FillBorderCase(Case, frozen=True, kw_only=True, tag="fill_border"):
         arguments = {"border": tuple(call.border), "mode": self.mode}
         return Problem(self, infos, region, call.constant, arguments, handed=call.ringed)
 
-    def expected(self, problem: Problem, arrays: Sequence[Array], lean: int = 0) -> Array:
+    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
         if self.mode == "undefined":
             return reference.fill_border(arrays[0], 0, self.mode)
         top, _, _, left = _four(self.border)
         height, width = arrays[0].shape[-2:]
         ringed = np.zeros(problem.region.shape, self.type.bits)
         ringed[..., top : top + height, left : left + width] = arrays[0].view(self.type.bits)
-        constant = self.type.scalar(problem.constant or 0)
-        return reference.fill_border(ringed.view(arrays[0].dtype), self.border, self.mode, constant)
+        return reference.fill_border(
+            ringed.view(arrays[0].dtype), self.border, self.mode, problem.scalar
+        )
 
     def expected_in(self, problem: Problem, window: device.Window, read: Reader) -> Array:
         if self.mode == "undefined":
             return read(0, list(map(range, *window)))
         mode = "edge" if self.mode == "replicate" else "constant"
         return read(0, padded_indices(window, self.shapes[0], self._padding, mode))
+
+    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
+        return partial(device.fill_border, out, self.border, self.mode, problem.scalar)
 
     def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
         return device.FillBorder.validate(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from padcheck import device, reference
 from padcheck.reference.dtypes import Array
+from padcheck.reference.tensor_info import MAX_RANK
 from padcheck.reference.validity.pad import MODES, PADDING_FORM, check_pad
 from padcheck.validation.cases.case import Case, Reader, Shape, TensorSpec
 from padcheck.validation.cases.problem import Problem
@@ -50,11 +52,10 @@ class PadCase(Case, frozen=True, kw_only=True, tag="pad"):
 
     def _arguments(self, infos: Sequence[reference.TensorInfo]) -> tuple[Any, ...]:
         source, output = self.one_source(infos)
-        source.check()
-        if len(self.padding) != source.rank:  # a case file has no short forms
+        if len(self.padding) == 1 < source.rank <= MAX_RANK:  # a case file has no short forms
             raise PADDING_FORM.broken(f"{len(self.padding)} pairs for {source.rank} axes")
         # The shape worked out from a crop that is too deep would be refused first, as negative.
-        derived = self.output.shape is None and min(output.shape) < 0
+        derived = self.output.shape is None and min(output.shape, default=0) < 0
         return (
             source,
             None if derived else output,
@@ -69,12 +70,14 @@ class PadCase(Case, frozen=True, kw_only=True, tag="pad"):
         arguments = {"padding": self.padding, "mode": self.mode}
         return Problem(self, infos, call.output.layout, call.constant, arguments)
 
-    def expected(self, problem: Problem, arrays: Sequence[Array], lean: int = 0) -> Array:
-        constant = self.type.scalar(problem.constant or 0)
-        return reference.pad(arrays[0], self.padding, self.mode, constant)
+    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
+        return reference.pad(arrays[0], self.padding, self.mode, problem.scalar)
 
     def expected_in(self, problem: Problem, window: device.Window, read: Reader) -> Array:
         return read(0, padded_indices(window, self.shapes[0], self.padding, self.mode))
+
+    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
+        return partial(device.pad, xs[0], self.padding, self.mode, problem.scalar, out=out)
 
     def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
         return device.Pad.validate(*self._arguments(infos))

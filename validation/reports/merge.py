@@ -19,7 +19,12 @@ def merge(files: Sequence[tuple[Path, Results]]) -> list[Results]:
         device, level = results.device, results.plan.level if results.plan else results.command
         subjects = tuple(subject.label for subject in results.subjects)
         groups.setdefault((device.label, subjects, level), []).append((path, results))
-    return [_joined(group) for group in groups.values()]
+    try:
+        return [_joined(group) for group in groups.values()]
+    except BadInput as error:
+        labels = sorted({results.device.label for _, results in files})
+        mixed = f" (the files are of several devices: {'; '.join(labels)})" * (len(labels) > 1)
+        raise BadInput(f"{error}{mixed}") from None
 
 
 def _require_one_of_each(group: Sequence[tuple[Path, Results]]) -> None:

@@ -183,6 +183,8 @@ class Results(Struct, kw_only=True):
             for skip in subject.skips:
                 if not skip.declared or self.command == "replay":
                     gaps.append(f"{subject.label}: {skip.count:,} skipped: {skip.reason}")
+            if subject.dropped and self.command == "replay":
+                gaps.append(f"{subject.label}: {subject.dropped:,} dropped by where=")
             total = subject.total()
             if not total.passed and not self.unfinished and total.failed == total.known:
                 gaps.append(f"{subject.label}: no case passed")

@@ -10,7 +10,7 @@ import msgspec
 from padcheck.validation.cases.case import Case
 from padcheck.validation.cases.files import parse_case
 from padcheck.validation.checking.outcome import Kind
-from padcheck.validation.errors import BadInput
+from padcheck.validation.errors import BadInput, Unavailable
 from padcheck.validation.json_files import read_stored, write_file
 from padcheck.validation.reports.results import Failure, Original, Results
 
@@ -38,14 +38,17 @@ class Known(NamedTuple):
 Baseline = dict[tuple[str, str], Known]
 
 
-def _with_original(failure: Entry | Failure) -> list[Entry | Failure | Original]:
-    return [failure.shrunk_from, failure] if failure.shrunk_from else [failure]
+def _expected(failure: Entry | Failure) -> list[Entry | Failure | Original]:
+    """The cases that will fail again: the shrunk one and the plan's. A flaky one may not."""
+    if failure.kind == "flaky":
+        return []
+    return [failure, failure.shrunk_from] if failure.shrunk_from else [failure]
 
 
 def read_baseline(path: Path) -> Baseline:
     baseline = {}
     for index, entry in enumerate(read_stored(path, BaselineFile, VERSION).failures):
-        for stored in _with_original(entry):
+        for stored in _expected(entry):
             try:
                 case = parse_case(msgspec.json.decode(stored.case), f"$.failures[{index}].case")
             except (BadInput, msgspec.DecodeError, RecursionError) as error:
@@ -55,12 +58,13 @@ def read_baseline(path: Path) -> Baseline:
 
 
 def write_baseline(path: Path, results: Results) -> None:
-    """One failure on each line, sorted, so that it diffs well. A flaky one cannot be expected."""
+    """One failure on each line, sorted, so that it diffs well."""
+    if results.unfinished:
+        raise Unavailable(f"{path} was not written, because the run did not finish")
     lines = {
         msgspec.json.encode(Entry(failure.target, stored.kind, stored.case))
         for failure in results.failures
-        for stored in _with_original(failure)
-        if failure.kind != "flaky"
+        for stored in _expected(failure)
     }
     write_file(
         path, b'{"version": %d, "failures": [\n%b\n]}\n' % (VERSION, b",\n".join(sorted(lines)))

@@ -35,7 +35,7 @@ class PlanFeed:
         self._session, self._shard, self._digest = session, shard, 0
         self._plan = plan = Plan(level, session.settings.seed, session.is_simulated)
         targets = [session.ready.targets[index] for index in session.selected]
-        identities = [target._replace(spec="") for target in targets]
+        identities = [target._replace(spec="", files=()) for target in targets]
         self.record = PlanRecord(level.value, plan.seed, plan.hash(identities), *shard)
         session.results.plan = self.record
         self.total = sum(plan.count(target.domain) for target in targets) // shard.of
@@ -86,13 +86,10 @@ def fuzz_feed(session: Session, seconds: float) -> Iterator[Task]:
 
 
 def replay_feed(session: Session, cases: Sequence[Case]) -> list[Task]:
-    """Each case once for each target of its operator. A case that has none is never a pass."""
-    ops = session.settings.ops
-    tasks, orphans = [], 0
-    for case_id, case in distinct(case for case in cases if case.op in ops):
-        takers = [i for i in session.selected if session.ready.targets[i].domain.op == case.op]
-        tasks += [Task(index, case_id, case) for index in takers]
-        orphans += not takers
-    if orphans:
-        session.results.unfinished.append(f"no target has the operator of {orphans} of the cases")
-    return tasks
+    """Each case once for each selected target of its operator."""
+    return [
+        Task(index, case_id, case)
+        for case_id, case in distinct(iter(cases))
+        for index in session.selected
+        if session.ready.targets[index].domain.op == case.op
+    ]

@@ -34,7 +34,7 @@ class Pool:
         self.setup, self.jobs, self.timeout = setup, jobs, timeout
         self._scratch = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
         self._workers: list[Process] = []
-        self._first: Ready | None = None
+        self.ready: Ready | None = None
         self._failed_starts = 0
 
     def __enter__(self) -> Self:
@@ -62,13 +62,14 @@ class Pool:
 
     def start(self) -> Ready:
         """What the first worker found. Raises BadInput or Unavailable if it could not start."""
-        if self._first is None:
+        if self.ready is None:
+            self.restart()
             worker = self._spawn()
             while not worker.ready:
                 wait([worker.connection], max(worker.deadline - time.monotonic(), 0))
                 worker.poll()
-            self._first = worker.ready
-        return self._first
+            self.ready = worker.ready
+        return self.ready
 
     def _poll(self, worker: Process) -> list[tuple[Task, Outcome]]:
         was_ready = worker.ready
@@ -81,7 +82,7 @@ class Pool:
             return []
         if worker.ready and not was_ready:
             self._failed_starts = 0
-            if worker.ready != self._first:
+            if worker.ready != self.ready:
                 raise Unavailable("the device or the target changed during the run")
         return results
 

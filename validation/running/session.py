@@ -79,6 +79,8 @@ class Session:
         ]
         self.results = blank_results(self._command, ready.device, settings.seed)
         self.results.memory_check = ready.memory_check
+        for op in sorted(set(settings.ops) - {target.domain.op for target in ready.targets}):
+            self.results.unfinished.append(f"no target is for {op}")
         self.tally = Tally(
             self.results, ready, self.selected, settings.baseline, settings.max_failures
         )
@@ -89,7 +91,8 @@ class Session:
 
     @property
     def is_simulated(self) -> bool:
-        return self.ready.device.type == "simulator"
+        styles = {self.ready.targets[index].style for index in self.selected}
+        return self.ready.device.type == "simulator" and styles != {"array"}
 
     def check(
         self, tasks: Iterable[Task], thorough: bool = False, journal: Journal | None = None
@@ -101,7 +104,7 @@ class Session:
             try:
                 for task, outcome, worker in self._while_answering(stream) if journal else stream:
                     if tally.wants(task):
-                        if journal:
+                        if journal and outcome.status != "skipped":  # --resume tries it again
                             journal.add(task, outcome)
                         tally.add(task, outcome, worker.history)
                         self._watcher.checked(tally)

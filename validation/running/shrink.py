@@ -117,7 +117,7 @@ def _edits(kind: type[Case], keys: Json) -> list[list[Edit]]:
         if all(each["shape"][axis] == extent for each in inputs):
             edits.append(resizing(axis, extent, None))
         for index, each in enumerate(inputs if len(inputs) > 1 else ()):
-            if axis == keys.get(kind.AXIS_KEYS[0], 0) % len(each["shape"]):
+            if all(axis == keys.get(key, 0) % len(each["shape"]) for key in kind.AXIS_KEYS):
                 edits.append(resizing(axis, each["shape"][axis], index))
     for count in _nearer_zero(len(inputs))[1:]:
         edits.append([setting(("inputs",), inputs[:count]), setting(("inputs",), inputs[-count:])])

@@ -119,7 +119,7 @@ class Triage:
             detailed = self._run(case, thorough=True)
             outcome = self._corroborated(detailed, case) if detailed.kind == kind else outcome
         failure = member.failure
-        if case.id != failure.id:
+        if (case.id, kind) != (failure.id, failure.kind):
             failure.shrunk_from = Original(failure.id, failure.kind, failure.case)
         note = failure.message.partition(" (the baseline has ")
         failure.id, failure.case, failure.kind = case.id, case.to_raw(), kind

@@ -8,6 +8,7 @@ import os
 import resource
 import sys
 import threading
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -21,7 +22,7 @@ from padcheck.validation.checking.outcome import Outcome
 from padcheck.validation.errors import BadInput, Unavailable
 from padcheck.validation.running.messages import Batch, Dying, Phase, Ready, Setup, Task
 from padcheck.validation.targets.loading import load_targets
-from padcheck.validation.targets.target import Target
+from padcheck.validation.targets.target import Style, Target
 
 _MOST_LOG_BYTES = 1 << 20
 _LOG_SHOWN = 1500
@@ -68,12 +69,15 @@ class Worker:
 
     def _start(self, setup: Setup) -> list[Target]:
         loaded = load_targets(setup.targets)
-        targets = [target for target, _ in loaded]
+        targets = self._targets = [target for target, _ in loaded]
         self._send(Phase("starting"))
         styles = {target.style for target in targets}
         if "kernel" in styles:
             # Users' kernels seldom fix a local size, and PoCL would compile again for each one.
             os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+        if styles == {"own"}:
+            # Harmless in a user's kernel, but padcheck's own write no element from two work-items.
+            os.environ["OCLGRIND_UNIFORM_WRITES"] = "1"
         device = open_device(HOST if styles == {"array"} and not setup.device else setup.device)
         if device.queue is None and "kernel" in styles:
             raise BadInput("a kernel target needs an OpenCL device, not the host back end")
@@ -83,10 +87,12 @@ class Worker:
         own = [target.domain for target in targets if target.style == "own"]
         variants = {domain.op: self._checker.variants(domain) for domain in own}
         infos = [info for _, info in loaded]
-        self._send(Ready(device.info, infos, variants, self._memory_check(device)))
+        self._send(Ready(device.info, infos, variants, self._memory_check(device, styles)))
         return targets
 
-    def _memory_check(self, device: Device) -> str:
+    def _memory_check(self, device: Device, styles: set[Style]) -> str:
+        if styles == {"array"} and device.queue:
+            return "canaries and guard pages on the host: array targets do not use the device"
         if device.info.type == "simulator":
             return "the simulator (bad reads, writes and races)"
         if self._checker.device_memory.has_guards:
@@ -95,21 +101,24 @@ class Worker:
 
     def _report_builds(self) -> None:
         """A build has its own allowance, whoever starts it."""
-        build = cl.Program.build
 
-        def timed_apart(*arguments: Any, **keywords: Any) -> Any:
-            self._send(Phase("building"))
-            try:
-                return build(*arguments, **keywords)
-            finally:
-                self._send(Phase("built"))
+        def timed_apart(build: Callable[..., Any]) -> Callable[..., Any]:
+            def reported(*arguments: Any, **keywords: Any) -> Any:
+                self._send(Phase("building"))
+                try:
+                    return build(*arguments, **keywords)
+                finally:
+                    self._send(Phase("built"))
 
-        cl.Program.build = timed_apart  # type: ignore[method-assign]
+            return reported
+
+        for owner, name in (cl.Program, "build"), (cl.Program, "compile"), (cl, "link_program"):
+            setattr(owner, name, timed_apart(getattr(owner, name)))
 
     def _check(self, target: Target, task: Task, thorough: bool) -> Outcome:
         take_log()
         try:
-            outcome = self._checker.check(target, task.case, task.id, thorough)
+            outcome = self._checker.check(target, task.case, task.id, thorough, self._targets)
         except Exception as error:  # a fault of padcheck's is no verdict on the target
             return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
         if outcome.status == "failed" and thorough:

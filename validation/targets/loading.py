@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import importlib
-import importlib.util
+import os
 import pickle
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from padcheck.validation.errors import BadInput, unknown
-from padcheck.validation.targets.target import OWN, Target, TargetInfo, own_targets
+from padcheck.validation.targets.target import DECLARED, OWN, Target, TargetInfo, own_targets
 
 _LIBRARIES = {
     "numpy": "numpy",
@@ -26,12 +29,13 @@ _KERNEL_SUFFIXES = (".cl", ".h", ".clh")
 
 
 def user_traceback(error: BaseException) -> str:
-    """The exception, after the last lines that led to it outside padcheck and the import system."""
+    """The exception, after the last lines that led to it outside padcheck and pyopencl."""
     own = Path(__file__).resolve().parents[1]
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<frozen")
+        if not frame.filename.startswith("<")
+        and "/pyopencl/" not in frame.filename
         and not Path(frame.filename).resolve().is_relative_to(own)
     ]
     lines = ["".join(traceback.format_exception_only(error)).strip()]
@@ -39,47 +43,98 @@ def user_traceback(error: BaseException) -> str:
     return "\n".join(lines)
 
 
-def _import_file(path: Path) -> ModuleType:
+class _Source(NamedTuple):
+    """A loaded file or library. `made` holds every target that was declared while it loaded."""
+
+    module: ModuleType
+    digest: str
+    files: tuple[str, ...] = ()
+    made: tuple[Target, ...] = ()
+
+
+def digest_of(files: Iterable[str]) -> str:
+    digest = hashlib.blake2b(digest_size=8)
+    for file in files:
+        with contextlib.suppress(OSError):
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()
+
+
+def _files_of(path: Path, opened: Iterable[str], imported: Iterable[str]) -> tuple[str, ...]:
+    """The file, the kernels that it read or names, and the modules it imported from its folder."""
+    text, folder = path.read_bytes(), path.parent
+    named = [
+        each
+        for each in folder.iterdir()
+        if each.stem == path.stem or os.fsencode(each.name) in text
+    ]
+    kernels = {
+        each.resolve() for each in (*named, *map(Path, opened)) if each.suffix in _KERNEL_SUFFIXES
+    }
+    modules = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in imported]
+    beside = {
+        Path(file)
+        for file in modules
+        if isinstance(file, str)
+        and Path(file).is_relative_to(folder)
+        and not file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
+    }
+    return tuple(map(str, [path, *sorted(kernels | beside)]))
+
+
+@cache
+def _import_file(given: str) -> _Source:
+    path = Path(given).resolve()
     if not path.is_file():
-        raise BadInput(f"{path}: no such file")
-    name = f"padcheck_target_{hashlib.blake2b(bytes(path.resolve()), digest_size=4).hexdigest()}"
-    if name in sys.modules:
-        return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, path.resolve())
-    if spec is None:
-        raise BadInput(f"{path}: not a Python file")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.resolve().parent))
+        raise BadInput(f"{given}: no such file")
+    name = f"padcheck_target_{hashlib.blake2b(bytes(path), digest_size=4).hexdigest()}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))
+    opened: set[str] = set()
+    is_loading, known, modules = True, len(DECLARED), set(sys.modules)
+
+    def note_opened(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_loading and event == "open" and isinstance(arguments[0], str | os.PathLike):
+            opened.add(os.fsdecode(arguments[0]))
+
+    sys.addaudithook(note_opened)
     try:
         # From the source: cached bytecode can miss an edit made within the same second.
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     except BaseException as error:
-        raise BadInput(f"{path} does not load: {user_traceback(error)}") from None
-    return module
+        raise BadInput(f"{given} does not load: {user_traceback(error)}") from None
+    is_loading = False
+    files = _files_of(path, opened, sys.modules.keys() - modules)
+    made = [t for t in DECLARED[known:] if getattr(t.function, "__globals__", None) is vars(module)]
+    return _Source(module, digest_of(files), files, tuple(made))
 
 
-def _digest(path: Path) -> str:
-    """Of the file, and of the kernel files beside it that it names."""
-    text = path.read_bytes()
-    digest = hashlib.blake2b(text, digest_size=8)
-    for other in sorted(path.parent.iterdir()):
-        if other.suffix in _KERNEL_SUFFIXES and other.is_file():
-            digest.update(other.read_bytes() if other.name.encode() in text else b"")
-    return digest.hexdigest()
-
-
-def _module_of(source: str) -> tuple[ModuleType, str]:
-    library = source.lower()
+def _source(name: str) -> _Source:
+    library = name.lower()
     if library in _LIBRARIES:
         try:
             module = importlib.import_module(f"{__package__}.builtin.{library}_targets")
         except ImportError as error:
             needs = f"{_LIBRARIES[library]} (padcheck's [{library}] extra)"
             raise BadInput(f"the {library} target needs {needs}: {error}") from None
-        return module, str(module.LIBRARY_VERSION)
+        return _Source(module, str(module.LIBRARY_VERSION))
     if not library.endswith(".py"):
-        raise BadInput(f"{unknown('target', source, [OWN, *_LIBRARIES])}, and not a FILE.py")
-    return _import_file(Path(source)), _digest(Path(source))
+        raise BadInput(f"{unknown('target', name, [OWN, *_LIBRARIES])}, and not a FILE.py")
+    return _import_file(name)
+
+
+def _by_key(name: str, source: _Source) -> dict[str, Target]:
+    """Targets by their variables. One without a variable, as in a list, goes by its own name."""
+    keyed = {key: value for key, value in vars(source.module).items() if isinstance(value, Target)}
+    for target in source.made:
+        if not any(target is other for other in keyed.values()):
+            if target.name in keyed:
+                raise BadInput(f"{name} has two targets named {target.name}; give each its own")
+            keyed[target.name] = target
+    if not keyed:
+        raise BadInput(f"{name} has no function under @padcheck.kernel_target or array_target")
+    return keyed
 
 
 def _load_one(spec: str | bytes) -> list[tuple[Target, TargetInfo]]:
@@ -88,25 +143,25 @@ def _load_one(spec: str | bytes) -> list[tuple[Target, TargetInfo]]:
         return [(target, TargetInfo(target.name, target.style, target.domain))]
     if spec.lower() == OWN:
         return [(target, TargetInfo(OWN, "own", target.domain)) for target in own_targets()]
-    source, _, wanted = spec.rpartition(":")
-    if not source or not wanted.isidentifier():
-        source, wanted = spec, ""
-    module, digest = _module_of(source)
-    named = {name: value for name, value in vars(module).items() if isinstance(value, Target)}
-    if not named:
-        raise BadInput(f"{source} has no function under @padcheck.kernel_target or array_target")
-    if wanted and wanted not in named:
-        raise BadInput(f"{source}: {unknown('target', wanted, named)}")
-    distinct = list({id(target): target for target in named.values()}.values())
-    keys = {id(target): key for key, target in reversed(named.items())}
+    name, _, wanted = spec.rpartition(":")
+    if not name or spec.lower().endswith(".py"):
+        name, wanted = spec, ""
+    source = _source(name)
+    keyed = _by_key(name, source)
+    if wanted and wanted not in keyed:
+        raise BadInput(f"{name}: {unknown('target', wanted, keyed)}")
+    distinct = list({id(target): target for target in keyed.values()}.values())
+    keys = {id(target): key for key, target in reversed(keyed.items())}
     loaded = []
-    for target in [named[wanted]] if wanted else distinct:
+    for target in [keyed[wanted]] if wanted else distinct:
         key = keys[id(target)]
         # Targets from one factory share a function name, so they go by their variable's.
         is_shared = sum(other.name == target.name for other in distinct) > 1
-        name = key if is_shared or target.name == "<lambda>" else target.name
-        info = TargetInfo(name, target.style, target.domain, f"{source}:{key}", digest)
-        loaded.append((dataclasses.replace(target, name=name), info))
+        shown = key if is_shared or target.name == "<lambda>" else target.name
+        info = TargetInfo(
+            shown, target.style, target.domain, f"{name}:{key}", source.digest, source.files
+        )
+        loaded.append((dataclasses.replace(target, name=shown), info))
     return loaded
 
 

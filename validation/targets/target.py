@@ -36,6 +36,7 @@ class TargetInfo(NamedTuple):
     domain: Domain
     spec: str = ""
     digest: str = ""
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Target:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         assert self.function is not None
         return self.function(*arguments, **keywords)
+
+
+# So that a file's target is found even if no variable names it.
+DECLARED: list[Target] = []
 
 
 def _chosen(what: str, given: Any, known: tuple[_T, ...]) -> tuple[_T, ...]:
@@ -100,7 +105,8 @@ def _decorator(
             inspect.signature(function).bind(*parameters)
         except TypeError:
             raise BadInput(f"{name} must take ({', '.join(parameters)})") from None
-        return Target(name, style, domain, function, where)
+        DECLARED.append(Target(name, style, domain, function, where))
+        return DECLARED[-1]
 
     return decorate
 
