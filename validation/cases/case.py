@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import msgspec
@@ -155,8 +155,8 @@ class Case(Stored, frozen=True, kw_only=True, tag_field="op"):
         raise NotImplementedError
 
     def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
-        """The call of padcheck's own function on these arrays."""
-        raise NotImplementedError
+        """The call of padcheck's own function on these arrays; by default, of its operator."""
+        return partial(self.configured(problem.infos, None).run_op, [*xs, out])
 
     def options_needed(self) -> set[str]:
         """Which of OPTIONS a target must have declared to be given this case."""

@@ -138,6 +138,6 @@ def write_case(directory: Path, label: str, case: Case) -> Path:
 
 @cache
 def corpus() -> list[Case]:
-    """Small inputs of faults that were reported against real libraries and drivers."""
+    """Small inputs of faults reported against real libraries and drivers, or found by mutation."""
     with resources.as_file(resources.files(__package__) / "corpus.json") as path:
         return read_cases(path)
