@@ -98,6 +98,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--file", help="only the mutants of this kernel file")
     parser.add_argument("--only", type=int, nargs="+", help="only the mutants with these numbers")
+    parser.add_argument("--devices", nargs="+", default=DEVICES, help="only on these devices")
     arguments = parser.parse_args()
     reasons = tomllib.loads(Path(__file__).with_name("equivalent_mutants.toml").read_text())
     killed, survivors = 0, []
@@ -105,7 +106,7 @@ def main():
         copy = Path(scratch, "padcheck")
         shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
         sys.path.insert(0, scratch)  # workers import from the parent's path
-        plans = {device: unmutated(device) for device in DEVICES}
+        plans = {device: unmutated(device) for device in arguments.devices}
         for number, mutant in enumerate(mutants()):
             if arguments.file not in (None, mutant.file) or number not in (
                 arguments.only or [number]

@@ -6,7 +6,6 @@ import math
 from fractions import Fraction
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from padcheck.reference.dtypes import DataType, Quantization
@@ -39,13 +38,14 @@ def _nearest_float(number: int | float | Fraction, dtype: DataType) -> float:
     """Rounded once, exactly. A cast would round twice: through float64, or through float32."""
     if number == 0 or (isinstance(number, float) and not math.isfinite(number)):
         return float(number)
-    info = ml_dtypes.finfo(dtype.storage)
+    bias = (1 << 8 * dtype.itemsize - dtype.fraction_bits - 2) - 1
+    largest = math.ldexp(2 - 2.0**-dtype.fraction_bits, bias)
     size = abs(Fraction(number))
     exponent = size.numerator.bit_length() - size.denominator.bit_length()
     if size < Fraction(2) ** exponent:
         exponent -= 1
-    spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
+    spacing = Fraction(2) ** (max(exponent, 1 - bias) - dtype.fraction_bits)
     nearest = round(size / spacing) * spacing
-    if nearest > float(info.max):
-        raise CONSTANT_FITS.broken(f"constant {number} is past {dtype}'s {float(info.max)}")
+    if nearest > largest:
+        raise CONSTANT_FITS.broken(f"constant {number} is past {dtype}'s {largest}")
     return float(nearest) if number > 0 else -float(nearest)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +19,7 @@ QUANTIZED_TYPE = Rule("quantized_type", "Quantized types, and no others, have a 
 POSITIVE_SCALE = Rule("positive_scale", "A scale is finite and positive as a float32.")
 ZERO_POINT = Rule("zero_point", "A zero point is a code of its type, and 0 for a symmetric one.")
 
+_FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 _QUANTIZED_STORAGE = {
     "qasymm8": "uint8",
     "qasymm8_signed": "int8",
@@ -51,13 +52,21 @@ class DataType(StrEnum):
     QSYMM16 = "qsymm16"
 
     def __init__(self, name: str) -> None:
-        stored = ml_dtypes.bfloat16 if name == "bfloat16" else _QUANTIZED_STORAGE.get(name, name)
-        self.storage: np.dtype[Any] = np.dtype(stored)
-        self.itemsize: int = self.storage.itemsize
+        stored = _QUANTIZED_STORAGE.get(name, name)
+        self.itemsize: int = 2 if name == "bfloat16" else np.dtype(stored).itemsize
+        self.fraction_bits: int = _FRACTION_BITS.get(name, 0)
         self.bits: np.dtype[Any] = np.dtype(f"u{self.itemsize}")
         self.is_float: bool = "float" in name
         self.is_quantized: bool = name in _QUANTIZED_STORAGE
         self.is_symmetric: bool = name.startswith("qsymm")
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        if self is DataType.BFLOAT16:
+            import ml_dtypes  # only now, because it takes as long as the rest of a worker's start
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(_QUANTIZED_STORAGE.get(self.value, self.value))
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -73,9 +82,13 @@ class DataType(StrEnum):
 
 
 _BY_NAME: dict[str, DataType] = {dtype.value: dtype for dtype in DataType}
-_PLAIN = {dtype.storage: dtype for dtype in DataType if not dtype.is_quantized}
+_PLAIN = {np.dtype(t.value): t for t in DataType if not t.is_quantized and t != "bfloat16"}
 # Reversed, so that int8 codes default to the type that allows any zero point.
 _QUANTIZED = {dtype.storage: dtype for dtype in reversed(DataType) if dtype.is_quantized}
+
+
+def _stored_as(storage: np.dtype[Any]) -> DataType | None:
+    return _PLAIN.get(storage) or (DataType.BFLOAT16 if storage.name == "bfloat16" else None)
 
 
 def data_type(name: Any, quantized: bool = False) -> DataType:
@@ -84,7 +97,7 @@ def data_type(name: Any, quantized: bool = False) -> DataType:
         found = _BY_NAME.get(name.lower())
     else:
         try:
-            found = None if name is None else _PLAIN.get(np.dtype(name))
+            found = None if name is None else _stored_as(np.dtype(name))
         except TypeError:
             found = None
     if found is None:

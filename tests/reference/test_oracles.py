@@ -88,7 +88,11 @@ def test_onnx_node_cases(onnx_cases):
         if step.op_type == "Concat":
             actual = reference.concatenate(inputs, attributes["axis"])
         else:
-            x, amounts, constant, axes = [*inputs, None, None][:4]
+            given = iter(inputs)
+            x, amounts, constant, axes = [
+                next(given) if name else None for name in [*step.input, "", ""][:4]
+            ]
+            constant = None if constant is None else constant.reshape(())
             padding = np.zeros((x.ndim, 2), int)
             padding[slice(None) if axes is None else axes] = amounts.reshape(2, -1).T
             actual = reference.pad(

@@ -68,7 +68,7 @@ def test_messages_name_the_place_and_the_cause(change, message):
     [
         (lambda: TEXT[:40], "line 4"),
         (lambda: "[" * 200_000, "nested too deeply"),
-        (lambda: " " * (17 << 20), "limit of 16 MiB"),
+        (lambda: "[" + "0," * (9 << 20), "limit of 16 MiB"),
         (lambda: '{"op": "pad", "op": "copy"}', "appears twice"),
         (lambda: TEXT.replace('"0x7fa00001"', "1e999"), "not a finite number"),
         (lambda: json.dumps({**CASE, "inputs": [{"shape": [1]}] * 5000}), "over the limit"),

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
@@ -35,7 +34,7 @@ def hard_patterns(dtype: DataType) -> tuple[int, ...]:
     sign, ones = 1 << width - 1, (1 << width) - 1
     patterns = [0x0123456789ABCDEF >> 64 - width, sign, ones, sign - 1, 1, 0]
     if dtype.is_float:
-        normal = 1 << int(ml_dtypes.finfo(dtype.storage).nmant)
+        normal = 1 << dtype.fraction_bits
         infinity, quiet = sign - normal, normal >> 1
         nans = [infinity + 1, infinity + quiet + 5, infinity + quiet - 1, infinity + quiet]
         edges = [infinity, infinity - 1, normal - 1, normal]

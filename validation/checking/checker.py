@@ -89,7 +89,8 @@ class Checker:
             if outcome.kind == "crash" or outcome.status not in ("passed", "failed"):
                 return outcome
             if outcome.kind and not first_failure:
-                first_failure = failure(outcome.kind, f"after[{index}] failed: {outcome.message}")
+                message = f"after[{index}] failed: {outcome.message}"
+                first_failure = Outcome("failed", outcome.kind, message, step=index)
         outcome = self._outcome(target, case, case_id, thorough)
         return outcome if outcome.kind else first_failure or outcome
 

@@ -62,6 +62,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     evidence: Evidence | None = None
     # What the target printed.
     log: str = ""
+    # Which case in `after` failed, if it was not the case itself.
+    step: int | None = None
 
 
 class Failed(Exception):

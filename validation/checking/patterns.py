@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-import ml_dtypes
 import numpy as np
 from msgspec.structs import replace
 
@@ -168,7 +167,7 @@ def _converted_data(scene: Scene, expected: Array, actual: Array) -> Iterator[st
     dtype = scene.dtype
     if dtype.is_float:
         sign = 1 << 8 * dtype.itemsize - 1
-        normal = 1 << int(ml_dtypes.finfo(dtype.storage).nmant)
+        normal = 1 << dtype.fraction_bits
         infinity = int(dtype.storage.type(math.inf).view(dtype.bits))
         was, now = expected & (sign - 1), actual & (sign - 1)
         nans, tiny = (was > infinity) & (now > infinity), (was < normal) & (now == 0)

@@ -36,6 +36,8 @@ _REQUIRED = (
 _ALL_TRIED_BELOW = 36
 _MOST_SINGLE_EDITS = 500
 _WALKS = 150
+# Their position data reads as 1, 2, 3; a fault that stays in one does not depend on the type.
+_PLAIN_TYPES = ("float32", "uint8")
 _DROP = object()
 
 
@@ -100,6 +102,11 @@ def _resized(axis: int, change: int, only: int | None, keys: Json) -> Json:
     return _with_tensors(keys, tensors)
 
 
+def _retyped(dtype: str, keys: Json) -> Json:
+    tensors = [{**tensor, "quantization": None} for tensor in _tensors(keys)]
+    return {**_with_tensors(keys, tensors), "dtype": dtype}
+
+
 def _edits(kind: type[Case], keys: Json) -> list[list[Edit]]:
     """Single steps towards a simpler case, in lists of alternatives for one part of it."""
 
@@ -111,7 +118,7 @@ def _edits(kind: type[Case], keys: Json) -> list[list[Edit]]:
         return [partial(_resized, axis, change, only) for change in changes]
 
     inputs = keys["inputs"]
-    edits: list[list[Edit]] = []
+    edits: list[list[Edit]] = [[partial(_retyped, dtype) for dtype in _PLAIN_TYPES]]
     for axis, extent in enumerate(inputs[0]["shape"]):
         edits.append([partial(_without_axis, kind, axis)])
         if all(each["shape"][axis] == extent for each in inputs):
@@ -148,7 +155,7 @@ def complexity(case: Case) -> tuple[int, ...]:
     numbers = sum(abs(value) for value in leaves if isinstance(value, int))
     odd_floats = sum(isinstance(value, float) and value != 1 for value in leaves)
     # An empty tensor is a special case, not a simple one.
-    return case.elements or 3, len(leaves), numbers + odd_floats
+    return case.elements or 3, len(leaves), numbers + odd_floats, case.dtype not in _PLAIN_TYPES
 
 
 def _candidates(case: Case, domain: Domain, chance: random.Random) -> Iterator[Case]:
@@ -159,7 +166,7 @@ def _candidates(case: Case, domain: Domain, chance: random.Random) -> Iterator[C
         if smaller := _valid(edit, start, domain):
             yield smaller
     # Several edits at once get past a fault that needs two numbers to change together.
-    for _ in range(_WALKS if edits else 0):
+    for _ in range(_WALKS):
         keys = start
         for alternatives in chance.sample(edits, min(len(edits), chance.randint(2, 8))):
             edit = alternatives[int(len(alternatives) * chance.random() ** 3)]

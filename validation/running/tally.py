@@ -87,9 +87,10 @@ class Tally:
         if outcome.status == "dropped":
             subject.dropped += 1
             return
-        key = task.target, case.mode_name, case.dtype
+        blamed = case if outcome.step is None else case.after[outcome.step]
+        key = task.target, blamed.mode_name, blamed.dtype
         if key not in self._cells:
-            self._cells[key] = Cell(mode=case.mode_name, dtype=case.dtype)
+            self._cells[key] = Cell(mode=blamed.mode_name, dtype=blamed.dtype)
             subject.cells.append(self._cells[key])
         cell, known = self._cells[key], self._baseline.get((subject.target, task.id))
         if outcome.status == "passed":

@@ -56,10 +56,21 @@ def onnxruntime_pad(case: Any, inputs: list[Array]) -> Any:
     return _pad(case, inputs)
 
 
-# Each is a target of its own, so that its failures do not stop the others from being checked.
-@array_target("pad", dtypes=_PAD_TYPES, modes=["reflect"], wide=True)
-def onnxruntime_wide_reflect(case: Any, inputs: list[Array]) -> Any:
-    return _pad(case, inputs)
+def _accepts_wide_reflect() -> bool:
+    """Newer runtimes refuse it, as newer ONNX does. Those that accept it must get it right."""
+    try:
+        _run("Pad", [np.zeros(3, np.float32), np.array([0, 3], np.int64)], mode="reflect")
+    except onnxruntime.capi.onnxruntime_pybind11_state.InvalidArgument:
+        return False
+    return True
+
+
+# Wide amounts have their own targets, so that failures there do not stop the others' checks.
+if _accepts_wide_reflect():
+
+    @array_target("pad", dtypes=_PAD_TYPES, modes=["reflect"], wide=True)
+    def onnxruntime_wide_reflect(case: Any, inputs: list[Array]) -> Any:
+        return _pad(case, inputs)
 
 
 @array_target("pad", dtypes=_PAD_TYPES, modes=["wrap"], wide=True)
