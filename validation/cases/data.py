@@ -82,7 +82,8 @@ def cycle(table: Array, first: int, count: int) -> Array:
     first %= len(table)
     if first + count <= len(table):
         return table[first : first + count].copy()
-    return np.resize(np.roll(table, -first), count)
+    laps, rest = divmod(first + count, len(table))
+    return np.concatenate([table[first:], *[table] * (laps - 1), table[:rest]])
 
 
 class Data:

@@ -33,7 +33,7 @@ from padcheck.validation.targets.loading import load_targets
 
 _CPU_SCALE = 1 / 8
 _MOST_BENCH_BYTES = 8 << 30
-_HARNESS_SECONDS = 30.0
+_HARNESS_SECONDS = 15.0
 
 
 def selftest(

@@ -34,6 +34,9 @@ def environment(device: str | None, scratch: Path) -> dict[str, str]:
     kept = {key: value for key, value in os.environ.items() if not key.startswith("OCLGRIND_")}
     kept |= simulator.SETTINGS
     kept["PYOPENCL_NO_CACHE"] = "1"  # a killed worker would leave its lock there
+    # Or glibc hands each case's arrays back to the kernel, and the next faults them in again.
+    kept.setdefault("MALLOC_MMAP_THRESHOLD_", str(8 << 20))
+    kept.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 << 20))
     kept["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     if not os.access(cache if cache.exists() else cache.parent, os.W_OK):
