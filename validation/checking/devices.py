@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import re
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -118,9 +119,15 @@ def open_device(asked: str | None) -> Device:
     )
 
 
+@cache
+def _context(device: cl.Device) -> cl.Context:
+    """Kept for good: on Intel's CPU runtime, a queue alone does not keep its context alive."""
+    return cl.Context([device])
+
+
 def _working_queue(info: DeviceInfo, device: cl.Device) -> cl.CommandQueue:
     try:
-        queue = cl.CommandQueue(cl.Context([device]))
+        queue = cl.CommandQueue(_context(device))
     except cl.Error as error:
         raise Unavailable(f"{info.label} does not start: {error}") from None
     if not answers(queue):
