@@ -1,6 +1,8 @@
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +76,11 @@ def test_an_edited_kernel_is_checked_as_it_is_now(shell):
     kernel.write_text(kernel.read_text().replace("y * y_stride", "0"))
     with pytest.raises(padcheck.CheckFailed):
         padcheck.check(case, target, device="pocl")
+
+
+def test_a_worker_that_ended_with_its_thread_is_no_crash():
+    thread = threading.Thread(target=padcheck.check, args=[CASE], kwargs={"device": "host"})
+    thread.start()
+    thread.join()
+    time.sleep(0.5)
+    assert padcheck.check(CASE, device="host") is None

@@ -166,6 +166,8 @@ def fuzz(
 
     def work(session: Session, meter: Meter) -> None:
         say(f"search:  {time:g} s, seed {seed}")
+        if out != o.DEFAULT_OUT:
+            out.mkdir(parents=True, exist_ok=True)
         meter.start(seconds=time)
         session.check(fuzz_feed(session, time))
         session.triage()
@@ -247,6 +249,8 @@ def qualify(
     status = _end(results, results_file, junit)
     write_html(page, [results])
     say(f"report: {page}")
+    if results.interrupted:
+        say("to go on, give the same command with --resume")
     return status
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +17,8 @@ from padcheck.validation.running.session import Session
 
 # A huge case holds a source and an output of just over 4 Gi elements each.
 _HUGE_CASE_ELEMENTS = 12 << 30
+# However short the time, or builds alone could use it up.
+_LEAST_FUZZED = 20
 
 
 class Shard(NamedTuple):
@@ -77,10 +78,11 @@ def fuzz_feed(session: Session, seconds: float) -> Iterator[Task]:
 
     def tasks(index: int) -> Iterator[Task]:
         cases = plan.endless(session.ready.targets[index].domain)
-        running = itertools.takewhile(
-            lambda _: time.monotonic() < end and session.tally.is_running(index), cases
-        )
-        return (Task(index, *each) for each in distinct(running))
+        for count, (case_id, case) in enumerate(distinct(cases)):
+            is_late = count >= _LEAST_FUZZED and time.monotonic() > end
+            if is_late or not session.tally.is_running(index):
+                return
+            yield Task(index, case_id, case)
 
     return roundrobin(*map(tasks, session.selected))
 

@@ -94,6 +94,9 @@ class Pool:
     ) -> Generator[Result, None, None]:
         """One result for every task that is still `wanted` when its turn comes, in any order."""
         self.start()
+        # A worker is killed when the thread that started it ends, which is no fault of a case.
+        if any(worker.was_killed for worker in self._workers):
+            self.restart()
         source = iter(tasks)
         waiting: deque[Task] = deque()
         sent: dict[Process, tuple[float, int]] = {}

@@ -14,6 +14,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
+from padcheck.validation.cases.case import Case
 from padcheck.validation.checking import simulator
 from padcheck.validation.checking.devices import HOW_TO_GET, SIMULATOR
 from padcheck.validation.checking.outcome import Outcome, failure
@@ -26,6 +27,7 @@ BUILD_SECONDS = 300.0
 _FIRST_LAUNCH_SECONDS = 2.0
 # A large case is slow to fill and compare: it gets one more timeout for each of these.
 _ELEMENTS_PER_TIMEOUT = 10_000_000
+_SIMULATED_ELEMENTS_PER_TIMEOUT = 5_000
 _HISTORY = 20_000
 _LOG_SHOWN = 600
 
@@ -49,6 +51,21 @@ def environment(device: str | None, scratch: Path) -> dict[str, str]:
     return kept
 
 
+def _extent(case: Case) -> int:
+    """Roughly how many elements there are to fill and compare, the gaps of a view included."""
+    spans = (
+        (spec.element_offset or 0)
+        + sum(
+            abs(s) * n
+            for s, n in zip(
+                spec.element_strides or (), spec.shape or case.output_shape(), strict=False
+            )
+        )
+        for spec in (*case.inputs, case.output)
+    )
+    return 0 if case.expect == "reject" else max(case.elements, *spans)
+
+
 class Process:
     """`pending` holds the tasks sent and not yet answered; the first is the one running."""
 
@@ -59,7 +76,7 @@ class Process:
         self.is_dead = False
         self.pending: deque[Task] = deque()
         self.history: deque[Task] = deque(maxlen=_HISTORY)
-        self.deadline = time.monotonic() + START_SECONDS
+        self.deadline = self._latest = time.monotonic() + START_SECONDS
         self._phase, self._variant = "loading", ""
         self._has_targets = bool(setup.targets)
         self._build_started = self._left_at_build = 0.0
@@ -92,8 +109,17 @@ class Process:
         self._phase, self._variant, self._has_built = "running", "", False
         if self.pending:
             case = self.pending[0].case
-            allowance = 1 + len(case.after) + min(case.elements // _ELEMENTS_PER_TIMEOUT, 1000)
+            is_simulated = self.ready and self.ready.device.type == "simulator"
+            each = _SIMULATED_ELEMENTS_PER_TIMEOUT if is_simulated else _ELEMENTS_PER_TIMEOUT
+            allowance = sum(1 + min(_extent(one) // each, 1000) for one in (*case.after, case))
             self.deadline = time.monotonic() + self.timeout * allowance
+            self._latest = (
+                self.deadline + 2 * BUILD_SECONDS
+            )  # even for one that never stops building
+
+    @property
+    def was_killed(self) -> bool:
+        return self._process.poll() == -signal.SIGKILL
 
     def first_message(self) -> Any:
         """The answer to a setup that only asks a question."""
@@ -136,13 +162,16 @@ class Process:
             raise message
         elif message == Phase("building"):
             self._phase, self._build_started = "building", now
-            self._left_at_build, self.deadline = self.deadline - now, now + BUILD_SECONDS
+            self._left_at_build, self.deadline = (
+                self.deadline - now,
+                min(now + BUILD_SECONDS, self._latest),
+            )
         elif message == Phase("built"):
             grace = max(
                 _FIRST_LAUNCH_SECONDS * (not self._has_built), 4 * (now - self._build_started)
             )
             self._phase, self._has_built = "running", True
-            self.deadline = now + self._left_at_build + grace
+            self.deadline = min(now + self._left_at_build + grace, self._latest)
         else:
             self._phase, self._variant = message
         return None
