@@ -65,7 +65,8 @@ class DataType(StrEnum):
         if self is DataType.BFLOAT16:
             import ml_dtypes  # only now, because it takes as long as the rest of a worker's start
 
-            return np.dtype(ml_dtypes.bfloat16)
+            stored: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return stored
         return np.dtype(_QUANTIZED_STORAGE.get(self.value, self.value))
 
     @property
