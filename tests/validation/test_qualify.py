@@ -120,7 +120,7 @@ def test_a_baseline_is_red_only_for_a_change(shell, body, status, words):
         "--junit",
         "j.xml",
     )
-    assert (ended.status, words in ended.output) == (status, True)
+    assert (ended.status, words in " ".join(ended.output.split())) == (status, True)
     if not status:
         summary = shell.read("now.json")["summary"]
         assert summary["failed"] == summary["known"] > 0

@@ -139,4 +139,5 @@ def test_a_stored_journal_opens(tmp_path):
     journal = Journal(path)
     journal.begin(Header(**json.loads(path.read_text().splitlines()[0])), resume=True)
     journal.close()
-    assert list(journal.done.values()) == [Outcome("passed")] * 2
+    wrong = Outcome("failed", "wrong_value", "3 of 3 elements wrong")
+    assert list(journal.done.values()) == [wrong, Outcome("passed")]

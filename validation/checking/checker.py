@@ -178,12 +178,13 @@ class Checker:
         options = [Placement.FRONT, Placement.BACK]
         if problem.case.IN_PLACE:  # a stray write shows better on a canary than on a guard
             options = [Placement.CANARIES, Placement.BACK, Placement.FRONT]
-        if self._memory.has_guards:
-            sizes = (info.allocation * info.dtype.itemsize for info in problem.inputs)
-            if every or any(size % GUARD_ALIGNMENT == 0 for size in sizes):
-                return options
-        elif every:
-            return options[:2]
+        if every:
+            return options if self._memory.has_guards else options[:2]
+        # The guard in front is exact for every size, so other cases see to that one.
+        if any(
+            info.allocation * info.dtype.itemsize % GUARD_ALIGNMENT == 0 for info in problem.inputs
+        ):
+            return [Placement.BACK]
         return [options[turn % len(options)]]
 
     def _compare(
