@@ -29,6 +29,8 @@ ANY_LAYOUTS = (*PITCHED_LAYOUTS, "outer", "gapped", "reversed", "permuted", "mix
 SOURCE_LAYOUTS = (*ANY_LAYOUTS, "broadcast", "overlapping")
 # A source must be a multiple of this many bytes to end exactly at a guard page.
 GUARD_ALIGNMENT = 128
+# A hinted pitch gives way where it would spread a tensor over more elements than this.
+MOST_SPREAD = (1 << 24) + 3
 
 _SCALES = (1.0, 0.5, 2.0, 0.25, 0.1, 0.3, 1.5, 3.0, 1 / 255, 0.0235, 1.0000001, 7.0, 1e-6, 1e6)
 
@@ -41,6 +43,7 @@ class Hints(NamedTuple):
     shape: Shape | None = None
     layouts: tuple[str, str] | None = None
     offsets: tuple[int, int] | None = None
+    pitch: int = 0
     data: str | None = None
     seed: int | None = None
     constant: Constant = None
@@ -192,7 +195,7 @@ class Sampler:
             name = self.pick(names)
         if len(names) == 1 or name not in names or (name == "dense" and not hints.offsets):
             return TensorSpec(shape, quantization=quantization)
-        strides = self._strides(shape, name)
+        strides = self._strides(shape, name, hints.pitch)
         low, high = Layout(shape, strides, 0).reach
         if hints.offsets:
             gap = hints.offsets[is_output]
@@ -205,7 +208,7 @@ class Sampler:
     def _in_place_layouts(self) -> Sequence[str]:
         return [name for name in self.layout_names(False) if name in ANY_LAYOUTS]
 
-    def _strides(self, shape: Shape, name: str) -> Shape:
+    def _strides(self, shape: Shape, name: str, pitch: int) -> Shape:
         rank = len(shape)
         mixed = name == "mixed"
         order = list(range(rank - 1, -1, -1))
@@ -223,6 +226,11 @@ class Sampler:
             if depth in slack_depths:
                 # Odd slack, or a pitch rounded up as allocators do.
                 step += -step % 16 or 16 if self.one_in(4) else self.integer(1, 5)
+                if (
+                    depth == slack_depths[-1]
+                    and (math.prod(shape[: axis + 1]) - 1) * pitch <= MOST_SPREAD
+                ):
+                    step = max(step, pitch)
             strides[axis] = step
             step *= shape[axis] or 1
         chosen = self.below(rank)

@@ -10,6 +10,7 @@ from padcheck.reference.dtypes import DataType
 from padcheck.validation.cases.data import hard_patterns
 from padcheck.validation.generation.sampler import (
     GUARD_ALIGNMENT,
+    MOST_SPREAD,
     Hints,
     Sampler,
     Sweep,
@@ -37,6 +38,12 @@ def on_axis(rank: int, axis: int, extent: int, others: int = 1) -> tuple[int, ..
     shape[axis - 1] = others
     shape[axis] = extent
     return tuple(shape)
+
+
+def _only(sampler: Sampler, *tail: int) -> tuple[int, ...]:
+    """As much of `tail` as a rank of the domain has room for, after extents of 1."""
+    rank = sampler.rank(len(tail))
+    return (1,) * (rank - len(tail)) + tail[-rank:]
 
 
 def every_type_mode_and_rank(sampler: Sampler) -> Iterator[Hints]:
@@ -72,8 +79,7 @@ def many_short_rows(sampler: Sampler) -> Iterator[Hints]:
     for count, side in itertools.product((12, 37, 70, 131), (1, 2, 3, 4, 7)):
         for dtype, mode in zip(_four_types(sampler), itertools.cycle(modes_of(sampler))):
             tail = sampler.pick(((count, side), (count, side, side), (count, 2, side)))
-            shape = sampler.ending_in(*tail)
-            shape = (1,) * (len(shape) - len(tail)) + shape[-len(tail) :]
+            shape = _only(sampler, *tail)
             layouts = sampler.pick(("dense", "dense", "offset", "rows", "reversed")), "dense"
             mode = mode if sampler.one_in(2) else None
             yield Hints(dtype, mode, shape, layouts, pins={"inner_axes": len(tail) - 1})
@@ -151,6 +157,23 @@ def launch_limits(sampler: Sampler) -> Iterator[Hints]:
                 yield Hints(dtype, shape=on_axis(rank, axis, extent, others))
 
 
+def wide_pitches(sampler: Sampler) -> Iterator[Hints]:
+    """Rows and planes that lie too far apart for a 16-bit stride, or for a 24-bit multiply."""
+    dtype = narrowest_type(sampler)
+    for mode in modes_of(sampler):
+        for tail in (2, 65539), (2, 257, 259):
+            yield Hints(dtype, mode, _only(sampler, *tail), DENSE)
+    if not sampler.domain.strided:
+        return
+    for name, tail in ("rows", (2, 19)), ("planes", (2, 3, 19)):
+        for layouts in (name, "dense"), ("dense", name):
+            pins = {"inner_axes": len(tail) - 1}
+            hints = Hints(dtype, None, _only(sampler, *tail), layouts, pins=pins)
+            for pitch, mode in itertools.product((32771, 65536, 65541), modes_of(sampler)):
+                yield hints._replace(pitch=pitch, mode=mode)
+            yield hints._replace(pitch=MOST_SPREAD, mode=modes_of(sampler)[0])
+
+
 def large_tensors(sampler: Sampler) -> Iterator[Hints]:
     """Sizes where kernels switch to another path, up to the last index that a float holds."""
     for mode in modes_of(sampler):
@@ -177,4 +200,4 @@ COMMON_SWEEPS: tuple[Sweep, ...] = (
     hard_constants_of_every_type,
     hard_data_of_every_type,
 )
-COSTLY_SWEEPS: tuple[Sweep, ...] = (launch_limits, large_tensors)
+COSTLY_SWEEPS: tuple[Sweep, ...] = (launch_limits, wide_pitches, large_tensors)

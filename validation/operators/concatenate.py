@@ -156,7 +156,8 @@ class ConcatenateCase(Case, frozen=True, kw_only=True, tag="concatenate"):
 
     @classmethod
     def sweeps(cls) -> Sequence[Sweep]:
-        return every_axis, input_counts, pairs_of_widths, empty_inputs, requantization
+        shapes = every_axis, input_counts, pairs_of_widths, empty_inputs
+        return *shapes, requantization, nearly_equal_scales
 
     @classmethod
     def huge(cls, sampler: Sampler, shape: Shape) -> Hints:
@@ -194,7 +195,7 @@ def _extents(sampler: Sampler, shape: Shape, axis: int, hints: Hints) -> list[in
     spare = sampler.room(shape) // across - extent
     if spare < 1:
         return [extent // 3, extent - extent // 3] if extent > 2 else [extent]
-    others = min(sampler.pick((1, 1, 1, 2, 2, 3, 4, 0, 8)), spare)
+    others = 1 if hints.pitch else min(sampler.pick((1, 1, 1, 2, 2, 3, 4, 0, 8)), spare)
     alike = "whole_pages" in hints.pins or (extent * others <= spare and sampler.one_in(5))
     most = min(spare // max(others, 1), 8 if "inner_axes" in hints.pins else spare)
     extents = [extent if alike else sampler.extent(most) for _ in range(others)]
@@ -234,6 +235,8 @@ def input_counts(sampler: Sampler) -> Iterator[Hints]:
             )
             extents = [2 if alike else sampler.integer(1, 5) for _ in range(count)]
             yield _joined(shape, -1 - sampler.below(len(shape)), extents)
+    shape = on_axis(sampler.rank(), 0, 2)
+    yield _joined(shape, -1 - sampler.below(len(shape)), [1] * 1025)._replace(layouts=DENSE)
 
 
 def pairs_of_widths(sampler: Sampler) -> Iterator[Hints]:
@@ -254,20 +257,40 @@ def empty_inputs(sampler: Sampler) -> Iterator[Hints]:
             yield _joined(shape, sampler.below(len(shape)), extents)
 
 
+def _requantized_types(sampler: Sampler) -> list[DataType]:
+    dtypes = sampler.domain.dtypes if sampler.allows("requantize") else ()
+    return [dtype for dtype in dtypes if dtype.is_quantized]
+
+
+def _every_code(
+    sampler: Sampler, dtype: DataType, old: QuantizationSpec, new: QuantizationSpec
+) -> Hints:
+    rank = sampler.rank()
+    axis, shape = sampler.below(rank), on_axis(rank, sampler.below(rank), 1 << 8 * dtype.itemsize)
+    pairs = [*sampler.shuffled([old, new]), new]
+    hints = _joined(shape, axis, [shape[axis]] * 2, quantizations=pairs)
+    return hints._replace(dtype=dtype, layouts=DENSE, data="special", seed=0)
+
+
 def requantization(sampler: Sampler) -> Iterator[Hints]:
     """Every code of a type, through ties, saturation at both ends, and a shift alone."""
     ratios = (0.5, 0.25, 1.5, 2.0, 1.0, 0.1, 1 / 3, 1.001, 1e-3, 300.0, 1e30, 1e-30)
-    quantized = [dtype for dtype in sampler.domain.dtypes if dtype.is_quantized]
-    for dtype, ratio in itertools.product(
-        quantized if sampler.allows("requantize") else (), ratios
-    ):
+    for dtype, ratio in itertools.product(_requantized_types(sampler), ratios):
         for variation in range(3 if dtype.itemsize == 1 else 1):
             old, new = (sampler.quantization(dtype) or QuantizationSpec(1.0) for _ in range(2))
             scale = new.scale if variation == 2 else 1.0
-            pairs = [replace(old, scale=scale * ratio), replace(new, scale=scale)]
-            rank = sampler.rank()
-            axis, codes = sampler.below(rank), 1 << 8 * dtype.itemsize
-            shape = on_axis(rank, sampler.below(rank), codes)
-            order = sampler.shuffled(pairs)
-            hints = _joined(shape, axis, [shape[axis]] * 2, quantizations=[*order, pairs[1]])
-            yield hints._replace(dtype=dtype, layouts=DENSE, data="special", seed=0)
+            yield _every_code(
+                sampler, dtype, replace(old, scale=scale * ratio), replace(new, scale=scale)
+            )
+
+
+def nearly_equal_scales(sampler: Sampler) -> Iterator[Hints]:
+    """One zero point, and scales so close that only the farthest codes move, by 0.6.
+
+    A kernel that compares scales within any margin that matters copies these unchanged.
+    """
+    for dtype, scale in itertools.product(_requantized_types(sampler), (1.0, 1e-20)):
+        low, high = dtype.limits
+        zero_point = 0 if dtype.is_symmetric else low
+        old = QuantizationSpec(scale * (1 - 0.6 / (high - zero_point)), zero_point)
+        yield _every_code(sampler, dtype, old, QuantizationSpec(scale, zero_point))

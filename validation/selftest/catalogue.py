@@ -53,6 +53,9 @@ PLANTS = (
     Plant("index_has_16_bits", "copy", "wrong_value"),
     Plant("index_passes_through_float", "copy", "wrong_value"),
     Plant("amount_has_8_bits", "pad", "wrong_value"),
+    Plant("source_pitch_has_16_bits", "pad", "wrong_value"),
+    Plant("output_pitch_has_16_bits", "fill_border", "stray_write"),
+    Plant("pitch_has_24_bits", "copy", "wrong_value"),
     Plant("last_work_group_dropped", "concatenate", "unwritten"),
     # Converted constants and data
     Plant("int32_constant_through_float", "pad", "wrong_value"),
@@ -68,9 +71,11 @@ PLANTS = (
     Plant("requantize_wraps_around", "concatenate", "wrong_value"),
     Plant("signed_codes_read_unsigned", "concatenate", "wrong_value"),
     Plant("only_scales_compared", "concatenate", "wrong_value"),
+    Plant("close_scales_taken_for_equal", "concatenate", "wrong_value"),
+    Plant("tiny_scales_taken_for_equal", "concatenate", "wrong_value"),
     Plant("requantize_skipped_on_axis_2", "concatenate", "wrong_value"),
     # Input count
-    Plant("at_most_128_inputs", "concatenate", "unwritten"),
+    Plant("at_most_1024_inputs", "concatenate", "unwritten"),
     Plant("ninth_input_lands_on_eighth", "concatenate", "wrong_value"),
     # Halo
     Plant("corners_left_out", "fill_border", "unwritten"),

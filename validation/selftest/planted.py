@@ -130,6 +130,8 @@ def _pad(fault: str, queue: cl.CommandQueue, case: Any, inputs: Sequence[Any], o
         g.offset -= g.offset % 2
     if fault == "source_pitch_ignored" and len(padded) > 1 and g.strides[-2] > g.sizes[-1] > 0:
         g.strides[-2] = g.sizes[-1]
+    if fault == "source_pitch_has_16_bits" and len(padded) > 1 and min(g.strides) > 0:
+        g.strides[-2] %= 1 << 16
     if fault == "wrap_of_8_bytes_does_not_build" and (case.mode, output.dtype.itemsize) == (
         "wrap",
         8,
@@ -158,6 +160,8 @@ def _copy(
     if fault == "strides_cached_by_shape" and output.size and min(g.strides) > 0:
         known = _stale.setdefault((fault, output.shape), g.strides)
         g.strides = list(map(min, known, g.strides))
+    if fault == "pitch_has_24_bits" and min(g.strides) > 0:
+        g.strides = [stride % (1 << 24) for stride in g.strides]
     if fault == "wrong_now_and_then" and os.urandom(1)[0] < 16:
         g.strides = [0] * len(g.strides)
     g.launch(queue, fault)
@@ -170,6 +174,12 @@ def _table(fault: str, case: Any, index: int, dtype: np.dtype[Any]) -> Array | N
         or (fault == "only_scales_compared" and old.scale == new.scale)
         or (fault == "requantize_skipped_on_axis_2" and case.axis == 2)
     ):
+        return None
+    margins = {
+        "close_scales_taken_for_equal": 1e-5 * new.scale,
+        "tiny_scales_taken_for_equal": 1e-12,
+    }
+    if old.zero_point == new.zero_point and abs(old.scale - new.scale) < margins.get(fault, 0):
         return None
     bits = np.arange(1 << 8 * dtype.itemsize).astype(f"u{dtype.itemsize}")
     codes = bits if fault == "signed_codes_read_unsigned" else bits.view(dtype)
@@ -188,7 +198,7 @@ def _concatenate(
     fault: str, queue: cl.CommandQueue, case: Any, inputs: Sequence[Any], output: Any
 ) -> None:
     at, axis, rank = 0, case.axis, len(output.shape)
-    for index, source in enumerate(inputs[: 128 if fault == "at_most_128_inputs" else None]):
+    for index, source in enumerate(inputs[: 1024 if fault == "at_most_1024_inputs" else None]):
         if fault == "empty_input_ends_the_list" and not source.size:
             break
         g = _Gather(source, output)
@@ -221,6 +231,8 @@ def _fill_border(
     g.constant, g.ring_only, g.before[-2:] = _constant(fault, case), True, (top, left)
     g.extents[-2:] = top + g.sizes[-2] + bottom, left + g.sizes[-1] + right
     g.out_offset -= top * g.strides[-2] + left * g.strides[-1]
+    if fault == "output_pitch_has_16_bits" and min(g.strides) > 0:
+        g.out_strides[-2] %= 1 << 16
     if fault == "one_batch_only" and len(g.extents) == 4:
         g.extents[0] = min(g.extents[0], 1)
     for _ in range(2 if fault == "launches_twice" else 1):
