@@ -22,6 +22,9 @@ def constant_bits(constant: Any, dtype: DataType, quantization: Quantization | N
         if constant.dtype == dtype.storage:
             return int(constant.view(dtype.bits))
         constant = constant.item()
+    if dtype.is_complex and isinstance(constant, int | float | Fraction | complex):
+        parts = [constant_bits(part, DataType.FLOAT32) for part in (constant.real, constant.imag)]
+        return int(np.array(parts, np.uint32).view(dtype.bits)[0])
     if not isinstance(constant, int | float | Fraction):
         raise CONSTANT_FITS.broken(f"constant {constant!r} is not a real number")
     if dtype.is_float:
@@ -36,10 +39,16 @@ def constant_bits(constant: Any, dtype: DataType, quantization: Quantization | N
 
 def _nearest_float(number: int | float | Fraction, dtype: DataType) -> float:
     """Rounded once, exactly. A cast would round twice: through float64, or through float32."""
+    if abs(number) == math.inf and not dtype.has_infinity:
+        raise CONSTANT_FITS.broken(f"{dtype} has no infinity")
     if number == 0 or (isinstance(number, float) and not math.isfinite(number)):
         return float(number)
     bias = (1 << 8 * dtype.itemsize - dtype.fraction_bits - 2) - 1
-    largest = math.ldexp(2 - 2.0**-dtype.fraction_bits, bias)
+    last_bit = 2.0**-dtype.fraction_bits
+    if dtype.has_infinity:
+        largest = math.ldexp(2 - last_bit, bias)
+    else:  # the top exponent holds numbers too, up to the code before the NaN
+        largest = math.ldexp(2 - 2 * last_bit, bias + 1)
     size = abs(Fraction(number))
     exponent = size.numerator.bit_length() - size.denominator.bit_length()
     if size < Fraction(2) ** exponent:

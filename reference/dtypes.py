@@ -19,7 +19,16 @@ QUANTIZED_TYPE = Rule("quantized_type", "Quantized types, and no others, have a 
 POSITIVE_SCALE = Rule("positive_scale", "A scale is finite and positive as a float32.")
 ZERO_POINT = Rule("zero_point", "A zero point is a code of its type, and 0 for a symmetric one.")
 
-_FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+_FRACTION_BITS = {
+    "float8_e5m2": 2,
+    "float8_e4m3fn": 3,
+    "bfloat16": 7,
+    "float16": 10,
+    "float32": 23,
+    "float64": 52,
+}
+# The types that numpy lacks, with their sizes.
+_ML_DTYPES = {"bfloat16": 2, "float8_e4m3fn": 1, "float8_e5m2": 1}
 _QUANTIZED_STORAGE = {
     "qasymm8": "uint8",
     "qasymm8_signed": "int8",
@@ -50,28 +59,34 @@ class DataType(StrEnum):
     QSYMM8 = "qsymm8"
     QASYMM16 = "qasymm16"
     QSYMM16 = "qsymm16"
+    FLOAT8_E4M3FN = "float8_e4m3fn"
+    FLOAT8_E5M2 = "float8_e5m2"
+    COMPLEX64 = "complex64"
 
     def __init__(self, name: str) -> None:
         stored = _QUANTIZED_STORAGE.get(name, name)
-        self.itemsize: int = 2 if name == "bfloat16" else np.dtype(stored).itemsize
+        self.itemsize: int = _ML_DTYPES.get(name) or np.dtype(stored).itemsize
         self.fraction_bits: int = _FRACTION_BITS.get(name, 0)
         self.bits: np.dtype[Any] = np.dtype(f"u{self.itemsize}")
         self.is_float: bool = "float" in name
+        # float8_e4m3fn keeps numbers in its top exponent, and one NaN of each sign.
+        self.has_infinity: bool = self.is_float and name != "float8_e4m3fn"
+        self.is_complex: bool = name == "complex64"
         self.is_quantized: bool = name in _QUANTIZED_STORAGE
         self.is_symmetric: bool = name.startswith("qsymm")
 
     @cached_property
     def storage(self) -> np.dtype[Any]:
-        if self is DataType.BFLOAT16:
+        if self.value in _ML_DTYPES:
             import ml_dtypes  # only now, because it takes as long as the rest of a worker's start
 
-            stored: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            stored: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.value))
             return stored
         return np.dtype(_QUANTIZED_STORAGE.get(self.value, self.value))
 
     @property
     def limits(self) -> tuple[int, int]:
-        """The least and the greatest value of a type that is not a float."""
+        """The least and the greatest value of a type that is neither a float nor complex."""
         if self is DataType.BOOL:
             return 0, 1
         count = 1 << 8 * self.itemsize
@@ -82,14 +97,21 @@ class DataType(StrEnum):
         return self.bits.type(bits).view(self.storage)
 
 
+_ONLY_BY_NAME = (DataType.FLOAT8_E4M3FN, DataType.FLOAT8_E5M2, DataType.COMPLEX64)
+# What a target gets if it names no types.
+DEFAULT_TYPES = tuple(dtype for dtype in DataType if dtype not in _ONLY_BY_NAME)
+
 _BY_NAME: dict[str, DataType] = {dtype.value: dtype for dtype in DataType}
-_PLAIN = {np.dtype(t.value): t for t in DataType if not t.is_quantized and t != "bfloat16"}
+_PLAIN = {np.dtype(t.value): t for t in DataType if not t.is_quantized and t not in _ML_DTYPES}
 # Reversed, so that int8 codes default to the type that allows any zero point.
 _QUANTIZED = {dtype.storage: dtype for dtype in reversed(DataType) if dtype.is_quantized}
 
 
 def _stored_as(storage: np.dtype[Any]) -> DataType | None:
-    return _PLAIN.get(storage) or (DataType.BFLOAT16 if storage.name == "bfloat16" else None)
+    if storage in _PLAIN:
+        return _PLAIN[storage]
+    name = storage.type.__name__
+    return _BY_NAME[name] if name in _ML_DTYPES else None
 
 
 def data_type(name: Any, quantized: bool = False) -> DataType:

@@ -46,7 +46,7 @@ class Rule:
 
 
 WHOLE_NUMBERS = Rule("whole_numbers", "Extents, amounts and indices are integers.")
-KNOWN_MODE = Rule("known_mode", "The mode is one of the operator's.")
+KNOWN_MODE = Rule("known_mode", "The mode, layout or order is one of the operator's.")
 
 
 def whole_number(value: Any, what: str) -> int:
@@ -63,8 +63,8 @@ def whole_numbers(values: Iterable[Any], what: str) -> tuple[int, ...]:
         raise WHOLE_NUMBERS.broken(f"{what} must be integers, not {values!r}") from None
 
 
-def known_mode(mode: str, modes: tuple[str, ...]) -> str:
+def known_mode(mode: str, modes: tuple[str, ...], what: str = "mode") -> str:
     name = str(mode).lower()
     if name not in modes:
-        raise KNOWN_MODE.broken(f"mode {mode!r} is not one of {', '.join(modes)}")
+        raise KNOWN_MODE.broken(f"{what} {mode!r} is not one of {', '.join(modes)}")
     return name

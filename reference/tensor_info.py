@@ -22,7 +22,7 @@ from padcheck.reference.rules import Rule, whole_number, whole_numbers
 MAX_RANK = 8
 MAX_BYTES = 1 << 40
 
-RANK = Rule("rank", "A tensor has 1 to 8 axes, and at least 2 where a halo or a ring is involved.")
+RANK = Rule("rank", "A tensor has 1 to 8 axes, and as many as its operator, halo or ring needs.")
 EXTENTS = Rule("extents", "No extent is negative.")
 STRIDES = Rule(
     "strides", "There is one stride for each axis; strides and offset are whole elements."

@@ -24,7 +24,8 @@ def requantize(codes: Array, old: Quantization, new: Quantization, lean: int = 0
     """
     y = (codes.astype(np.float64) - old.zero_point) * old.scale / new.scale
     if lean:
-        near_tie = np.abs(y - np.floor(y) - 0.5) <= 2.0**-22 * (np.abs(y) + abs(new.zero_point))
+        # OpenCL allows a division 2.5 ulp (3 in the embedded profile), and a product half of one.
+        near_tie = np.abs(y - np.floor(y) - 0.5) <= 2.0**-21 * (np.abs(y) + abs(new.zero_point))
         y = np.where(near_tie, np.floor(y) + (lean > 0), y)
     limits = np.iinfo(codes.dtype)
     result: Array = np.clip(np.rint(y) + new.zero_point, limits.min, limits.max)

@@ -11,7 +11,7 @@ from padcheck.reference.dtypes import (
     QuantizationLike,
     as_quantization,
 )
-from padcheck.reference.rules import Rule, whole_number
+from padcheck.reference.rules import whole_number
 from padcheck.reference.tensor_info import WINDOW_FITS, TensorInfo
 from padcheck.reference.validity.output import (
     INPUT_COUNT,
@@ -20,9 +20,7 @@ from padcheck.reference.validity.output import (
     require_same_type,
     require_shape,
 )
-
-AXIS_RANGE = Rule("axis_range", "The axis is in -rank..rank-1.")
-INPUTS_AGREE = Rule("inputs_agree", "The inputs have one rank, and equal extents off the axis.")
+from padcheck.reference.validity.shapes import INPUTS_AGREE, axis_number
 
 
 class ConcatenateCall(NamedTuple):
@@ -55,10 +53,7 @@ def check_concatenate(
     for source in sources:
         source.check()
     first = sources[0]
-    axis, offset = whole_number(axis, "the axis"), whole_number(offset, "the offset")
-    if not -first.rank <= axis < first.rank:
-        raise AXIS_RANGE.broken(f"axis {axis} is outside rank {first.rank}")
-    axis %= first.rank
+    offset, axis = whole_number(offset, "the offset"), axis_number(axis, first.rank)
     outer, inner = first.shape[:axis], first.shape[axis + 1 :]
     for index, source in enumerate(sources):
         require_same_type(first, source)

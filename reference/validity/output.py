@@ -11,7 +11,9 @@ from padcheck.reference.dtypes import Array, Quantization
 from padcheck.reference.rules import Rule
 from padcheck.reference.tensor_info import TensorInfo
 
-INPUT_COUNT = Rule("input_count", "Concatenate takes one input or more, the others exactly one.")
+INPUT_COUNT = Rule(
+    "input_count", "Concatenate and stack take one input or more, the others a fixed number."
+)
 SAME_TYPE = Rule("same_type", "Sources and output have one element type.")
 SAME_QUANTIZATION = Rule("same_quantization", "Only concatenate changes the quantization.")
 OUTPUT_SHAPE = Rule("output_shape", "The output has the shape that the operator produces.")
