@@ -9,9 +9,8 @@ from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeAlias
 
 from padcheck.device.backend import Backend, Prepared, Work
-from padcheck.device.host.scheduler import default_scheduler
+from padcheck.device.host.scheduler import Scheduler, default_scheduler
 from padcheck.device.move import Job
-from padcheck.device.opencl.context import CompileContext, default_context
 from padcheck.device.opencl.launch import Variant
 from padcheck.device.tensor import (
     ONE_BACK_END,
@@ -171,7 +170,7 @@ class Operator(ABC):
         return self._context or self._backend(self._tensors)
 
     def _backend(self, tensors: Sequence[Tensor]) -> Backend:
-        on_device = isinstance(self._context, CompileContext)
+        on_device = self._context is not None and not isinstance(self._context, Scheduler)
         if all(tensor.on_host for tensor in tensors) and not on_device:
             return self._context or default_scheduler()
         queue = queue_of(tensors)
@@ -179,6 +178,8 @@ class Operator(ABC):
             raise ONE_BACK_END.broken(
                 "the tensors must all be allocated on the host, or on a device and with a queue"
             )
+        from padcheck.device.opencl.context import CompileContext, default_context
+
         context = self._context or default_context(queue)
         if not isinstance(context, CompileContext) or not context.serves(queue, tensors):
             raise ONE_BACK_END.broken("the tensors and the compile context differ in context")

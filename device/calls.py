@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pyopencl.array as cl_array
 
 from padcheck.device.base import Operator
 from padcheck.device.tensor import (
@@ -15,6 +14,7 @@ from padcheck.device.tensor import (
     Tensor,
     byte_size,
     info_of,
+    is_array,
     require_separate,
 )
 from padcheck.reference.border import BorderSize
@@ -47,7 +47,7 @@ def exact(value: Any) -> Hashable:
         return key
     if isinstance(value, tuple | list):
         return tuple(map(exact, value))
-    if isinstance(value, float | np.generic | np.ndarray):
+    if isinstance(value, float | complex | np.generic | np.ndarray):
         array = np.asarray(value)
         if not array.dtype.hasobject:
             return array.dtype, array.shape, array.tobytes()
@@ -59,7 +59,9 @@ def _new_array(like: AnyArray, info: TensorInfo) -> AnyArray:
         return np.empty(info.shape, info.dtype.storage)
     if like.queue is None:
         raise ONE_BACK_END.broken("the array has no queue; give it one with with_queue()")
-    return cl_array.Array(like.queue, info.shape, info.dtype.storage, allocator=like.allocator)
+    from padcheck.device.opencl.memory import new_array
+
+    return new_array(like.queue, info.shape, info.dtype.storage, like.allocator)
 
 
 def call(
@@ -70,7 +72,7 @@ def call(
     out: AnyArray | None,
 ) -> AnyArray:
     """Run an operator on arrays. `arguments` holds, exactly, all else that `configure` reads."""
-    if (out is not None or not sources) and not isinstance(out, np.ndarray | cl_array.Array):
+    if (out is not None or not sources) and not is_array(out):
         if out is None:
             configure(kind(), [TensorInfo()])  # refused by the operator's own rule
         raise ONE_BACK_END.broken(f"a {type(out).__name__} cannot be written to; pass an array")

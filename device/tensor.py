@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-import pyopencl as cl
-import pyopencl.array as cl_array
 from numpy.lib.stride_tricks import as_strided
 
 from padcheck.reference.dtypes import Array, QuantizationLike
 from padcheck.reference.rules import Rule
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
 from padcheck.reference.validity.output import require_apart, require_writable
+
+if TYPE_CHECKING:
+    import pyopencl as cl
 
 ONE_BACK_END = Rule(
     "one_back_end", "All tensors have memory: all on the host, or all in one OpenCL context."
@@ -64,24 +66,19 @@ class Tensor:
         if queue is None:
             self.memory = np.empty(info.allocation, info.dtype.bits)
         else:
-            self.memory = cl_array.Array(queue, info.allocation, info.dtype.bits).base_data
+            from padcheck.device.opencl.memory import new_array
+
+            self.memory = new_array(queue, [info.allocation], info.dtype.bits, None).base_data
         return self
 
     @property
     def array(self) -> AnyArray:
         """The tensor as a numpy or pyopencl view of its memory."""
-        info, size = self.info, self.info.dtype.itemsize
         if self.on_host:
-            return info.layout.view(self.memory.view(info.dtype.storage))
-        return cl_array.Array(
-            self.queue,
-            info.shape,
-            info.dtype.storage,
-            data=self.memory,
-            offset=info.offset * size,
-            strides=tuple(stride * size for stride in info.strides),
-            events=self.events,
-        )
+            return self.info.layout.view(self.memory.view(self.info.dtype.storage))
+        from padcheck.device.opencl.memory import array_on
+
+        return array_on(self.memory, self.info, self.queue, self.events)
 
     @property
     def on_host(self) -> bool:
@@ -93,8 +90,16 @@ def queue_of(tensors: Sequence[Tensor]) -> cl.CommandQueue | None:
     return next((tensor.queue for tensor in tensors if tensor.queue is not None), None)
 
 
+def is_array(value: Any) -> bool:
+    """Nothing can be a pyopencl array before pyopencl is loaded, so it is not loaded to ask."""
+    if isinstance(value, np.ndarray):
+        return True
+    arrays = sys.modules.get("pyopencl.array")
+    return arrays is not None and isinstance(value, arrays.Array)
+
+
 def as_array(array: Any) -> AnyArray:
-    return array if isinstance(array, cl_array.Array) else np.asarray(array)
+    return array if is_array(array) and not isinstance(array, np.ndarray) else np.asarray(array)
 
 
 def byte_size(memory: Any) -> int:
@@ -113,16 +118,6 @@ def info_of(array: AnyArray, quantization: QuantizationLike = None) -> TensorInf
     return info
 
 
-def _root(memory: Any) -> tuple[int, int]:
-    """Which allocation a buffer belongs to, and its byte offset there."""
-    if hasattr(memory, "svm_ptr"):
-        return 0, memory.svm_ptr
-    parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-    if parent is None:
-        return memory.int_ptr, 0
-    return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
-
-
 def _stand_in(info: TensorInfo, origin: int, anchor: Array) -> Array:
     """An array with a device tensor's relative addresses, to compare and never to read."""
     size = info.dtype.itemsize
@@ -139,10 +134,12 @@ def require_separate(sources: Sequence[Tensor], output: Tensor) -> None:
         if any(np.may_share_memory(output.memory, source.memory) for source in sources):
             require_apart(output.array, [source.array for source in sources])
     elif output.memory is not None and sources:
-        root, origin = _root(output.memory)
+        from padcheck.device.opencl.memory import root_of
+
+        root, origin = root_of(output.memory)
         end = origin + byte_size(output.memory)
         for index, source in enumerate(sources):
-            other, start = (-1, 0) if source.memory is None else _root(source.memory)
+            other, start = (-1, 0) if source.memory is None else root_of(source.memory)
             if other == root and start < end and origin < start + byte_size(source.memory):
                 anchor = np.zeros(1, np.uint8)
                 read = _stand_in(source.info, start - origin, anchor)
