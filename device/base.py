@@ -6,20 +6,14 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 from padcheck.device.backend import Backend, Prepared, Work
 from padcheck.device.host.scheduler import Scheduler, default_scheduler
 from padcheck.device.move import Job
 from padcheck.device.opencl.launch import Variant
-from padcheck.device.tensor import (
-    ONE_BACK_END,
-    AnyArray,
-    Tensor,
-    byte_size,
-    queue_of,
-    require_separate,
-)
+from padcheck.device.overlap import require_separate
+from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, byte_size, queue_of
 from padcheck.device.window import Window
 from padcheck.reference.rules import InvalidArgument, Rule, Status
 from padcheck.reference.tensor_info import INSIDE_ALLOCATION, TensorInfo, region_inside
@@ -49,17 +43,18 @@ def _layout_key(info: TensorInfo) -> tuple[object, ...]:
 
 
 class Operator(ABC):
-    """Tensors are always listed as the sources in order, then the output."""
+    """Tensors are always listed as the sources in order, then the outputs."""
 
-    _variants: ClassVar[Sequence[Variant]]
-    _folds: ClassVar[bool] = False  # whether any mode reads a source element twice
+    _variants: Sequence[Variant]
+    _folds = False  # whether any move has a mode other than constant
+    _output_count = 1
 
     def __init__(self) -> None:
         self._tensors: list[Tensor] = []
 
     @abstractmethod
-    def _check(self, infos: Sequence[TensorInfo]) -> TensorInfo:
-        """Validate the stored arguments on these tensors, and return the output's info."""
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
+        """Validate the stored arguments on these tensors, and return the outputs' infos."""
 
     @abstractmethod
     def _job(self, infos: Sequence[TensorInfo], window: Window) -> Job:
@@ -71,7 +66,9 @@ class Operator(ABC):
     def _configure(self, operands: Sequence[Operand], context: Backend | None) -> None:
         self._tensors = []
         tensors = [as_tensor(operand) for operand in operands]
-        tensors[-1].info.fill_in(self._check([tensor.info for tensor in tensors]))
+        outputs = self._check([tensor.info for tensor in tensors])
+        for tensor, output in zip(tensors[-self._output_count :], outputs, strict=True):
+            tensor.info.fill_in(output)
         self._infos = [copy.copy(tensor.info) for tensor in tensors]
         self._keys = [_layout_key(info) for info in self._infos]
         self._window = Window.of(self._space(self._infos))
@@ -82,6 +79,10 @@ class Operator(ABC):
         self._tensors = tensors
         if context is not None or all(_has_memory(tensor) for tensor in tensors):
             self._prepare(context or self._backend(tensors), self._infos, self._window)
+
+    @property
+    def _output_infos(self) -> Sequence[TensorInfo]:
+        return self._infos[-self._output_count :]
 
     @property
     def window(self) -> Window:
@@ -137,7 +138,7 @@ class Operator(ABC):
             room = byte_size(tensor.memory) // info.dtype.itemsize
             if low < high and (low < 0 or high > room):
                 raise INSIDE_ALLOCATION.broken(f"elements {low}..{high - 1} in a memory of {room}")
-        require_separate(bound[:-1], bound[-1])
+        require_separate(bound, self._output_count)
         self._prepare(backend, infos, window).run(bound)
 
     def _launcher(self, tensors: Sequence[Tensor] = ()) -> Callable[[Sequence[Tensor]], None]:

@@ -8,15 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from padcheck.device.base import Operator
-from padcheck.device.tensor import (
-    ONE_BACK_END,
-    AnyArray,
-    Tensor,
-    byte_size,
-    info_of,
-    is_array,
-    require_separate,
-)
+from padcheck.device.overlap import require_separate
+from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, byte_size, info_of, is_array
 from padcheck.reference.border import BorderSize
 from padcheck.reference.tensor_info import TensorInfo
 
@@ -64,6 +57,40 @@ def _new_array(like: AnyArray, info: TensorInfo) -> AnyArray:
     return new_array(like.queue, info.shape, info.dtype.storage, like.allocator)
 
 
+def call_with_outputs(
+    configure: Callable[[Sequence[TensorInfo], Sequence[TensorInfo]], Operator],
+    arguments: Hashable,
+    sources: Sequence[AnyArray],
+    outs: Sequence[AnyArray],
+) -> list[AnyArray]:
+    """Run an operator on arrays, into new ones if there are no `outs`.
+
+    `configure` takes the sources' and the outputs' infos. `arguments` holds, exactly, all else that
+    it reads.
+    """
+    for out in outs:
+        if not is_array(out):
+            raise ONE_BACK_END.broken(f"a {type(out).__name__} cannot be written to; pass an array")
+    key = arguments, len(outs), *map(_array_key, (*sources, *outs))
+    cached = _cache.get(key)
+    if cached is None:
+        inputs, outputs = [*map(info_of, sources)], [*map(info_of, outs)]
+        operator = configure(inputs, outputs)
+        infos: Sequence[TensorInfo] = [*inputs, *(outputs or operator._output_infos)]
+    else:
+        infos = cached.infos
+    results = list(outs) or [_new_array(sources[0], info) for info in infos[len(sources) :]]
+    tensors = list(map(Tensor.on, (*sources, *results), infos))
+    if cached is None:
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        cached = _cache[key] = _Cached(infos, operator._launcher(tensors))
+    if outs:  # a new array meets nothing
+        require_separate(tensors, len(outs))
+    cached.launch(tensors)
+    return results
+
+
 def call(
     kind: type[_Operator],
     configure: Callable[[_Operator, Sequence[TensorInfo]], None],
@@ -71,29 +98,12 @@ def call(
     sources: Sequence[AnyArray],
     out: AnyArray | None,
 ) -> AnyArray:
-    """Run an operator on arrays. `arguments` holds, exactly, all else that `configure` reads."""
-    if (out is not None or not sources) and not is_array(out):
-        if out is None:
-            configure(kind(), [TensorInfo()])  # refused by the operator's own rule
-        raise ONE_BACK_END.broken(f"a {type(out).__name__} cannot be written to; pass an array")
-    key = kind, arguments, *map(_array_key, sources), None if out is None else _array_key(out)
-    cached = _cache.get(key)
-    if cached is None:
-        infos: Sequence[TensorInfo] = [
-            *map(info_of, sources),
-            TensorInfo() if out is None else info_of(out),
-        ]
+    """`call_with_outputs`, for an operator object. `configure` gets all infos in one list."""
+
+    def configured(inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Operator:
         operator = kind()
-        configure(operator, infos)
-    else:
-        infos = cached.infos
-    if out is None:
-        out = _new_array(sources[0], infos[-1])
-    tensors = list(map(Tensor.on, (*sources, out), infos))
-    if cached is None:
-        if len(_cache) >= _MOST_CACHED:
-            _cache.clear()
-        cached = _cache[key] = _Cached(infos, operator._launcher(tensors))
-    require_separate(tensors[:-1], tensors[-1])
-    cached.launch(tensors)
-    return out
+        configure(operator, [*inputs, *(outputs or [TensorInfo()])])
+        return operator
+
+    outs = [] if out is None else [out]
+    return call_with_outputs(configured, (kind, arguments), sources, outs)[0]

@@ -1,4 +1,4 @@
-"""The one form that every operator is reduced to before a back end sees it."""
+"""The forms that every operator is reduced to before a back end sees it. Most need only `Move`."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Requantization(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Fills a box of the output from tensor number `source`. Axes run outermost first."""
+    """Fills a box of tensor `destination` from tensor `source`. Axes run outermost first."""
 
     source: int
     axes: tuple[Axis, ...]
@@ -53,16 +53,22 @@ class Move(NamedTuple):
     mode: str = "constant"
     constant: int = 0
     requantization: Requantization | None = None
+    destination: int = -1
 
     @classmethod
     def between(cls, source: int, read: Layout, written: Layout) -> Move:
-        """A plain copy between two views of one shape."""
+        """From one view to another of its rank. If their shapes are equal, a plain copy."""
         axes = map(Axis, written.shape, written.strides, read.shape, read.strides)
         return cls(source, tuple(axes), written.offset, read.offset)
 
     @property
     def size(self) -> int:
         return math.prod(axis.extent for axis in self.axes)
+
+    @property
+    def written(self) -> Layout:
+        shape, strides = zip(*(axis[:2] for axis in self.axes), strict=True)
+        return Layout(shape, strides, self.out_offset)
 
     def within(self, window: Window) -> Move:
         """The part of this move that lies in `window`, which may stick out of it."""
@@ -104,16 +110,69 @@ class Move(NamedTuple):
         return Move(self.source, tuple(reversed(merged)), self.out_offset, offset, *self[4:])
 
 
+class Flat(NamedTuple):
+    """Copies elements `start` to `stop`, counted in C order, between views of any two shapes."""
+
+    read: Layout
+    written: Layout
+    start: int
+    stop: int
+
+
+class Indexed(NamedTuple):
+    """A gather or a scatter. The tensors are the source, the indices and the output.
+
+    `table` is the view whose `axis` the indices choose from. `picked` has the indices' axes in the
+    place of that one: a gather writes it, and a scatter reads it.
+    """
+
+    table: Layout
+    picked: Layout
+    indices: Layout
+    axis: int
+    index_type: DataType
+    scatters: bool
+
+    @property
+    def extent(self) -> int:
+        return self.table.shape[self.axis]
+
+    def within(self, window: Window) -> Indexed:
+        """The part that lies in a window of `picked`."""
+        start, shape = window.start, window.shape
+        first, last = self.axis, self.axis + len(self.indices.shape)
+        return self._replace(
+            table=self.table.window(
+                (*start[:first], 0, *start[last:]), (*shape[:first], self.extent, *shape[last:])
+            ),
+            picked=self.picked.window(start, shape),
+            indices=self.indices.window(start[first:last], shape[first:last]),
+        )
+
+
 class Job(NamedTuple):
     """What one window of one operator comes to: simplified moves that write distinct elements.
 
     `ring` is set where the moves are whole rings, in place: it is one move, not simplified, over
     the planes with their rings, of which only the elements outside the source are to be written.
+    `flat` is likewise all of a reshape's work; there are no moves where strides cannot express it.
+    A gather or a scatter has no moves, but `indexed`.
     """
 
     itemsize: int
     moves: tuple[Move, ...]
     ring: Move | None = None
+    flat: Flat | None = None
+    indexed: Indexed | None = None
+
+    @property
+    def size(self) -> int:
+        """How many elements are moved."""
+        if self.indexed:
+            return self.indexed.picked.size
+        if self.flat:
+            return self.flat.stop - self.flat.start
+        return sum(move.size for move in self.moves)
 
     @classmethod
     def of(cls, itemsize: int, moves: Iterable[Move], ring: Move | None = None) -> Job:

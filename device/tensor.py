@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from padcheck.reference.dtypes import Array, QuantizationLike
+from padcheck.reference.dtypes import QuantizationLike
 from padcheck.reference.rules import Rule
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
-from padcheck.reference.validity.output import require_apart, require_writable
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -116,31 +115,3 @@ def info_of(array: AnyArray, quantization: QuantizationLike = None) -> TensorInf
         info.offset = int(array.offset) // info.dtype.itemsize
         info.allocation = byte_size(array.base_data) // info.dtype.itemsize
     return info
-
-
-def _stand_in(info: TensorInfo, origin: int, anchor: Array) -> Array:
-    """An array with a device tensor's relative addresses, to compare and never to read."""
-    size = info.dtype.itemsize
-    shifted = as_strided(anchor, (2, size), (origin + info.offset * size, 1))[1].view(
-        info.dtype.bits
-    )
-    return as_strided(shifted, info.shape, [stride * size for stride in info.strides])
-
-
-def require_separate(sources: Sequence[Tensor], output: Tensor) -> None:
-    """Refuse an output that cannot be written, or that shares an element with a source."""
-    if output.on_host:
-        require_writable(output.memory)
-        if any(np.may_share_memory(output.memory, source.memory) for source in sources):
-            require_apart(output.array, [source.array for source in sources])
-    elif output.memory is not None and sources:
-        from padcheck.device.opencl.memory import root_of
-
-        root, origin = root_of(output.memory)
-        end = origin + byte_size(output.memory)
-        for index, source in enumerate(sources):
-            other, start = (-1, 0) if source.memory is None else root_of(source.memory)
-            if other == root and start < end and origin < start + byte_size(source.memory):
-                anchor = np.zeros(1, np.uint8)
-                read = _stand_in(source.info, start - origin, anchor)
-                require_apart(_stand_in(output.info, 0, anchor), [*[anchor[:0]] * index, read])

@@ -1,4 +1,4 @@
-"""Host kernels: a move as a few strided block copies, or as one indexed gather."""
+"""Host kernels for a move: a few strided block copies, or one indexed gather."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from padcheck.device.runs import Run, addresses, lap_length, runs
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 
-# Takes the flat memories of the sources and the output.
+# Takes the flat memories of the sources and the outputs.
 Step: TypeAlias = Callable[[Sequence[Array]], None]
 
 # numpy pays for every pass of its innermost loop. A row this short is copied column by column,
@@ -65,7 +65,7 @@ def block_steps(move: Move, itemsize: int) -> Iterator[Step]:
 
 def _copy_block(block: Move, fills: bool, itemsize: int, memories: Sequence[Array]) -> None:
     shape, out_strides, _, strides, _ = zip(*block.axes, strict=True)
-    out = Layout(shape, out_strides, block.out_offset).view(memories[-1])
+    out = Layout(shape, out_strides, block.out_offset).view(memories[block.destination])
     columns = shape[-1]
     has_short_rows = out.size >= _MANY_ROWS * columns and columns * itemsize <= _SHORT_ROW_BYTES
     if fills:
@@ -88,10 +88,9 @@ def _copy_block(block: Move, fills: bool, itemsize: int, memories: Sequence[Arra
 
 def gather_step(move: Move) -> Step:
     """For the modes that repeat the source, where many folds would make too many blocks."""
-    shape, strides = zip(*(axis[:2] for axis in move.axes), strict=True)
-    written = Layout(shape, strides, move.out_offset)
+    written = move.written
 
     def gather(memories: Sequence[Array]) -> None:
-        written.view(memories[-1])[...] = memories[move.source][addresses(move)[0]]
+        written.view(memories[move.destination])[...] = memories[move.source][addresses(move)[0]]
 
     return gather

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 from padcheck.device.backend import Prepared, Work
+from padcheck.device.host.flat import copy_flat
+from padcheck.device.host.indexed import move_indexed, require_valid_indices
 from padcheck.device.host.kernels import Step, block_steps, gather_step, has_few_blocks
-from padcheck.device.move import Move
+from padcheck.device.move import Indexed, Job, Move
 from padcheck.device.opencl.launch import Variant
 from padcheck.device.tensor import Tensor
 from padcheck.reference.dtypes import Array
@@ -35,15 +37,17 @@ class Scheduler:
         return ["blocks", "gather", "threads"] if folds else ["blocks", "threads"]
 
     def prepare(self, work: Work, forced: str | None) -> Prepared | None:
-        written = sum(move.size for move in work.job(work.window).moves) * work.itemsize
+        whole = work.job(work.window)
+        written = whole.size * work.itemsize
         count = max(written // _PART_BYTES, min(written // _LEAST_THREAD_BYTES, self.threads), 1)
         if forced == "threads":
             count = max(count, _FORCED_PARTS)
         most = max(-(-work.window.size // count), 1)
         parts, used = [], "blocks"
         for window in work.window.parts(most):
-            steps: list[Step] = []
-            for move in work.job(window).moves:
+            job = work.job(window)
+            steps = _steps_without_moves(job)
+            for move in job.moves:
                 if not _suits(move, forced):
                     return None
                 if forced == "gather" or not has_few_blocks(move):
@@ -52,10 +56,14 @@ class Scheduler:
                 else:
                     steps += block_steps(move, work.itemsize)
             parts.append(steps)
-        return Prepared(forced or used, partial(self._run, parts))
+        return Prepared(forced or used, partial(self._run, parts, whole.indexed))
 
-    def _run(self, parts: Sequence[Sequence[Step]], tensors: Sequence[Tensor]) -> None:
+    def _run(
+        self, parts: Sequence[Sequence[Step]], indexed: Indexed | None, tensors: Sequence[Tensor]
+    ) -> None:
         memories = [tensor.memory.view(tensor.info.dtype.bits) for tensor in tensors]
+        if indexed:
+            require_valid_indices(indexed, memories)
         count = min(self.threads, len(parts))
         if count == 1:
             _run_parts(parts, memories)
@@ -69,6 +77,14 @@ class Scheduler:
         finally:
             for other in others:
                 other.result()
+
+
+def _steps_without_moves(job: Job) -> list[Step]:
+    if job.indexed and job.size:
+        return [partial(move_indexed, job.indexed)]
+    if job.flat and job.size and not job.moves:
+        return [partial(copy_flat, job.flat)]
+    return []
 
 
 def _suits(move: Move, forced: str | None) -> bool:

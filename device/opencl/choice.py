@@ -2,6 +2,8 @@
 
 from padcheck.device.opencl.blends import BLENDS
 from padcheck.device.opencl.elements import ELEMENTS
+from padcheck.device.opencl.flat import FLAT
+from padcheck.device.opencl.indexed import INDEXED
 from padcheck.device.opencl.joined import JOINED
 from padcheck.device.opencl.pattern import PATTERN
 from padcheck.device.opencl.pieces import PIECES
@@ -10,4 +12,7 @@ from padcheck.device.opencl.rows import ROWS
 
 ONE_SOURCE = (PATTERN, BLENDS, PIECES, ROWS, ELEMENTS)
 MANY_SOURCES = (PATTERN, BLENDS, JOINED, PIECES, ROWS, ELEMENTS)
+MANY_OUTPUTS = (PIECES, ROWS, ELEMENTS)
 RINGS = (RING_ELEMENTS, RING_ROWS, ELEMENTS)
+RESHAPES = (*ONE_SOURCE, FLAT)
+BY_INDEX = (INDEXED,)

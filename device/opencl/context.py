@@ -77,10 +77,10 @@ class CompileContext:
     def _choose(
         self, job: Job, variants: Sequence[Variant], forced: str | None
     ) -> tuple[str, list[Launch]] | None:
-        if not job.moves:
+        if not job.size:
             general = variants[-1].name
             return (general, []) if forced in (None, general) else None
-        for variant in variants:
+        for variant in variants if job.moves else variants[-1:]:
             wanted = variant.name == forced if forced else variant.suits(job, self._on_gpu)
             if wanted and (launches := variant.launches(job)) is not None:
                 return variant.name, launches
@@ -114,7 +114,7 @@ class CompileContext:
             flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
             extras = cl.Buffer(self.context, flags, hostbuf=launch.table), launch.plan
         items = ceil_div(launch.work_items, group) * group
-        return _Ready(kernel, (items,), (group,), (-1, *launch.sources), extras)
+        return _Ready(kernel, (items,), (group,), (launch.destination, *launch.sources), extras)
 
     def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
         if not launches:
@@ -134,7 +134,9 @@ class CompileContext:
                 )
         # Array.add_event waits once its list grows, and these functions never wait. The new events
         # follow the old ones, so they replace them.
-        output.events[:] = [*filter(_guards_host_memory, output.events), *events]
+        for index in {launch.tensors[0] for launch in launches}:
+            written = tensors[index].events
+            written[:] = [*filter(_guards_host_memory, written), *events]
 
 
 def _guards_host_memory(event: cl.Event) -> bool:

@@ -35,7 +35,7 @@ class Program(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The kernel's arguments are the output, the `sources`, the `table` if any, and the `plan`."""
+    """The kernel's arguments are the `destination`, the `sources`, any `table`, and the `plan`."""
 
     program: Program
     work_items: int
@@ -43,6 +43,7 @@ class Launch(NamedTuple):
     sources: tuple[int, ...]
     table: Array | None
     plan: bytes
+    destination: int = -1
 
 
 class Variant(NamedTuple):
@@ -86,7 +87,7 @@ def move_launch(
     """A launch of a kernel that runs one move, requantizing or not."""
     table = lookup_table(move.requantization) if move.requantization else None
     program = Program.of(name, itemsize, LOOKUP=int(table is not None), **defines)
-    return Launch(program, items, group, (move.source,), table, plan)
+    return Launch(program, items, group, (move.source,), table, plan, move.destination)
 
 
 def all_sources(moves: Sequence[Move]) -> tuple[int, ...]:

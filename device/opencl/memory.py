@@ -31,7 +31,9 @@ def array_on(
 
 
 def root_of(memory: Any) -> tuple[int, int]:
-    """Which allocation a buffer belongs to, and its byte offset there."""
+    """Which allocation a buffer belongs to, and its byte offset there. 0 is the host's memory."""
+    if memory is None:  # an empty tensor
+        return 0, 0
     if hasattr(memory, "svm_ptr"):
         return 0, memory.svm_ptr
     parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)

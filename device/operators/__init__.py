@@ -1,1 +1,5 @@
-"""Each operator: its object, its function on arrays, and how it reduces to moves."""
+"""Each operator: its function on arrays, any object, and how it reduces to moves."""
+
+from padcheck.device.operators.by_name import configured
+
+__all__ = ["configured"]

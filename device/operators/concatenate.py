@@ -27,9 +27,9 @@ class _Concatenation(Operator):
     _variants = MANY_SOURCES
     _arguments: tuple[int, int]
 
-    def _check(self, infos: Sequence[TensorInfo]) -> TensorInfo:
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
         self._call = check_concatenate(infos[:-1], infos[-1], *self._arguments)
-        return self._call.output
+        return [self._call.output]
 
     def _space(self, infos: Sequence[TensorInfo]) -> Sequence[int]:
         shape = list(infos[-1].shape)

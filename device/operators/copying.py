@@ -38,9 +38,9 @@ class Copy(Operator):
         self._start = start
         self._configure([source, output], context)
 
-    def _check(self, infos: Sequence[TensorInfo]) -> TensorInfo:
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
         self._call = check_copy(infos[0], infos[1], self._start)
-        return self._call.output
+        return [self._call.output]
 
     def _space(self, infos: Sequence[TensorInfo]) -> Sequence[int]:
         return infos[0].shape

@@ -42,9 +42,9 @@ class FillBorder(Operator):
         self._arguments = border, mode, constant
         self._configure([tensor], context)
 
-    def _check(self, infos: Sequence[TensorInfo]) -> TensorInfo:
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
         self._call = check_fill_border(infos[0], *self._arguments)
-        return infos[0]
+        return infos
 
     def _space(self, infos: Sequence[TensorInfo]) -> Sequence[int]:
         return self._call.ringed.shape

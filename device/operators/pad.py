@@ -46,9 +46,9 @@ class Pad(Operator):
         self._arguments = padding, mode, constant
         self._configure([source, output], context)
 
-    def _check(self, infos: Sequence[TensorInfo]) -> TensorInfo:
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
         self._call = check_pad(infos[0], infos[1], *self._arguments)
-        return self._call.output
+        return [self._call.output]
 
     def _job(self, infos: Sequence[TensorInfo], window: Window) -> Job:
         source, output = infos

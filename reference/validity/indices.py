@@ -4,6 +4,7 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.rules import Rule
+from padcheck.reference.tensor_info import TensorInfo
 
 INDEX_TYPES = (DataType.INT32, DataType.INT64)
 
@@ -15,6 +16,13 @@ DISTINCT_INDICES = Rule("distinct_indices", "A scatter's indices name no place t
 def require_index_type(dtype: DataType) -> None:
     if dtype not in INDEX_TYPES:
         raise INDEX_TYPE.broken(f"the indices are {dtype}, not int32 or int64")
+
+
+def check_index_tensor(info: TensorInfo) -> None:
+    require_index_type(info.dtype)
+    if info.rank == 0:  # a gather's one index: the only tensor that may have no axis
+        info = TensorInfo([1], info.dtype, offset=info.offset, allocation=info.allocation)
+    info.check()
 
 
 def check_indices(values: Array, extent: int, distinct: bool) -> None:

@@ -14,11 +14,12 @@ from padcheck.reference.tensor_info import TensorInfo
 INPUT_COUNT = Rule(
     "input_count", "Concatenate and stack take one input or more, the others a fixed number."
 )
+OUTPUT_COUNT = Rule("output_count", "Split has one output for each size, the others exactly one.")
 SAME_TYPE = Rule("same_type", "Sources and output have one element type.")
 SAME_QUANTIZATION = Rule("same_quantization", "Only concatenate changes the quantization.")
 OUTPUT_SHAPE = Rule("output_shape", "The output has the shape that the operator produces.")
 OUTPUT_OVERLAP = Rule("output_overlap", "The output does not overlap itself.")
-OUTPUT_ALIASES = Rule("output_aliases", "The output shares no element with a source.")
+OUTPUT_ALIASES = Rule("output_aliases", "An output shares no element with a source or an output.")
 OUTPUT_WRITABLE = Rule("output_writable", "The output's memory can be written.")
 
 # Whether two strided views meet is a hard problem in general; past this effort, assume they do.
@@ -47,8 +48,8 @@ def checked_output(
         )
     output.check()
     require_same_type(source, output)
-    if not requantizes and output.quantization != source.quantization:
-        raise SAME_QUANTIZATION.broken(f"{source.quantization} differs from {output.quantization}")
+    if not requantizes:
+        require_same_quantization(source, output)
     require_no_overlap(output)
     return output
 
@@ -56,6 +57,16 @@ def checked_output(
 def require_same_type(first: TensorInfo, other: TensorInfo) -> None:
     if first.dtype != other.dtype:
         raise SAME_TYPE.broken(f"types {first.dtype} and {other.dtype} differ")
+
+
+def require_same_quantization(first: TensorInfo, other: TensorInfo) -> None:
+    if first.quantization != other.quantization:
+        raise SAME_QUANTIZATION.broken(f"{first.quantization} differs from {other.quantization}")
+
+
+def require_output_count(count: int, wanted: int) -> None:
+    if count != wanted:
+        raise OUTPUT_COUNT.broken(f"there are {count} outputs, not {wanted}")
 
 
 def require_shape(output: TensorInfo, shape: Sequence[int]) -> None:
@@ -76,11 +87,14 @@ def require_writable(output: Array) -> None:
         raise OUTPUT_WRITABLE.broken("the output array is read-only")
 
 
+def share_memory(first: Array, second: Array) -> bool:
+    try:
+        return np.shares_memory(first, second, max_work=_MOST_OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True
+
+
 def require_apart(output: Array, sources: Sequence[Array]) -> None:
     for index, source in enumerate(sources):
-        try:
-            shared = np.shares_memory(output, source, max_work=_MOST_OVERLAP_WORK)
-        except np.exceptions.TooHardError:
-            shared = True
-        if shared:
+        if share_memory(output, source):
             raise OUTPUT_ALIASES.broken(f"the output shares memory with source {index}")

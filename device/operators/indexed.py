@@ -1,0 +1,69 @@
+"""Gather and scatter, whose addresses depend on data and so are no moves."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from padcheck.device.lowered import Shaped, apply
+from padcheck.device.move import Indexed, Job
+from padcheck.device.opencl.choice import BY_INDEX
+from padcheck.device.tensor import AnyArray
+from padcheck.device.window import Window
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity.gather import gather_shapes
+from padcheck.reference.validity.indices import check_index_tensor
+from padcheck.reference.validity.scatter import scatter_shapes
+from padcheck.reference.validity.shapes import axis_number, require_count
+
+
+class _Gather(Shaped):
+    """The iteration space is the output's shape."""
+
+    _variants = BY_INDEX
+
+    def _check(self, infos: Sequence[TensorInfo]) -> Sequence[TensorInfo]:
+        source, indices, output = infos
+        check_index_tensor(indices)
+        self._axis = axis_number(self._arguments["axis"], source.rank)
+        return super()._check([source, output])
+
+    def _indexed(self, x: TensorInfo, indices: TensorInfo, out: TensorInfo) -> Indexed:
+        return Indexed(x.layout, out.layout, indices.layout, self._axis, indices.dtype, False)
+
+    def _job(self, infos: Sequence[TensorInfo], window: Window) -> Job:
+        return Job(infos[0].dtype.itemsize, (), indexed=self._indexed(*infos).within(window))
+
+
+class _Scatter(_Gather):
+    """The iteration space is the shape of the updates."""
+
+    def _operands(
+        self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+    ) -> Sequence[TensorInfo]:
+        require_count([info.shape for info in inputs], 2)
+        return [*inputs, *outputs[:1]]
+
+    def _space(self, infos: Sequence[TensorInfo]) -> Sequence[int]:
+        return infos[0].shape
+
+    def _indexed(self, x: TensorInfo, indices: TensorInfo, out: TensorInfo) -> Indexed:
+        return Indexed(out.layout, x.layout, indices.layout, self._axis, indices.dtype, True)
+
+
+GATHER = partial(_Gather, gather_shapes)
+SCATTER = partial(_Scatter, scatter_shapes)
+
+
+def gather(
+    x: AnyArray, indices: AnyArray, axis: int = 0, *, out: AnyArray | None = None
+) -> AnyArray:
+    """`np.take`. An index out of range is refused on the host, and gives zeros on a device."""
+    return apply(GATHER, [x, indices], out, axis=axis)
+
+
+def scatter(updates: AnyArray, indices: AnyArray, axis: int = 0, *, out: AnyArray) -> AnyArray:
+    """out[..., indices[i], ...] = updates[..., i, ...]. The rest of `out` is kept.
+
+    The host refuses an index that is out of range or repeated. A device skips the first kind, and
+    gives each element of the second the value of any one of its updates.
+    """
+    return apply(SCATTER, [updates, indices], out, axis=axis)
