@@ -40,6 +40,8 @@ def exact(value: Any) -> Hashable:
         return key
     if isinstance(value, tuple | list):
         return tuple(map(exact, value))
+    if isinstance(value, dict):
+        return dict, *map(exact, value.items())
     if isinstance(value, float | complex | np.generic | np.ndarray):
         array = np.asarray(value)
         if not array.dtype.hasobject:

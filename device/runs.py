@@ -53,7 +53,9 @@ def _source_indices(axis: Axis, mode: str) -> Array:
     indices = np.empty(listed, np.int64)
     for at, length, first, step in runs(axis._replace(extent=listed), mode):
         indices[at : at + length] = -1 if first is None else first + step * np.arange(length)
-    return indices if listed == axis.extent else np.resize(indices, axis.extent)
+    if listed == axis.extent:
+        return indices
+    return np.tile(indices, -(-axis.extent // listed))[: axis.extent]
 
 
 def addresses(move: Move) -> tuple[Array, Array]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from enum import StrEnum
-from functools import cached_property
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from padcheck.reference.rules import Rule, whole_number
+from padcheck.reference.rules import Rule, is_unordered, whole_number
 
 Array: TypeAlias = NDArray[Any]
 
@@ -36,6 +36,17 @@ _QUANTIZED_STORAGE = {
     "qasymm16": "uint16",
     "qsymm16": "int16",
 }
+
+
+# Not a cached_property: in Python 3.11 that has a lock, which a fork may copy while it is held.
+@cache
+def _storage(name: str) -> np.dtype[Any]:
+    if name in _ML_DTYPES:
+        import ml_dtypes  # only now, because it takes as long as the rest of a worker's start
+
+        stored: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return stored
+    return np.dtype(_QUANTIZED_STORAGE.get(name, name))
 
 
 class DataType(StrEnum):
@@ -75,14 +86,9 @@ class DataType(StrEnum):
         self.is_quantized: bool = name in _QUANTIZED_STORAGE
         self.is_symmetric: bool = name.startswith("qsymm")
 
-    @cached_property
+    @property
     def storage(self) -> np.dtype[Any]:
-        if self.value in _ML_DTYPES:
-            import ml_dtypes  # only now, because it takes as long as the rest of a worker's start
-
-            stored: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.value))
-            return stored
-        return np.dtype(_QUANTIZED_STORAGE.get(self.value, self.value))
+        return _storage(self)
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -142,6 +148,8 @@ def as_quantization(pair: QuantizationLike) -> Quantization | None:
     """A (scale, zero_point) pair with its scale rounded to float32."""
     if pair is None:
         return None
+    if is_unordered(pair):
+        raise QUANTIZED_TYPE.broken(f"{pair!r} is not a (scale, zero_point) pair")
     try:
         scale, zero_point = pair
         with np.errstate(over="ignore"):

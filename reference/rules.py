@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +56,14 @@ def whole_number(value: Any, what: str) -> int:
         raise WHOLE_NUMBERS.broken(f"{what} must be an integer, not {value!r}") from None
 
 
+def is_unordered(values: object) -> bool:
+    """A mapping or a set. Taken for a list, it would give its keys, or any order."""
+    return not isinstance(values, (tuple, list)) and isinstance(values, (Mapping, set, frozenset))
+
+
 def whole_numbers(values: Iterable[Any], what: str) -> tuple[int, ...]:
+    if is_unordered(values):
+        raise WHOLE_NUMBERS.broken(f"{what} must be a list of integers, not {values!r}")
     try:
         return tuple(map(operator.index, values))
     except TypeError:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 from padcheck.device.backend import Prepared, Work
 from padcheck.device.host.flat import copy_flat
 from padcheck.device.host.indexed import move_indexed, require_valid_indices
 from padcheck.device.host.kernels import Step, block_steps, gather_step, has_few_blocks
-from padcheck.device.move import Indexed, Job, Move
+from padcheck.device.host.periods import first_periods, repeat_periods
+from padcheck.device.host.threads import run_together
+from padcheck.device.move import Indexed, Job
 from padcheck.device.opencl.launch import Variant
 from padcheck.device.tensor import Tensor
 from padcheck.reference.dtypes import Array
@@ -22,7 +24,9 @@ _FORCED_PARTS = 3
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
+    if hasattr(os, "sched_getaffinity"):  # macOS and Windows have none
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class Scheduler:
@@ -30,7 +34,8 @@ class Scheduler:
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = usable_cores() if threads is None else threads
-        self._pool = ThreadPoolExecutor(self.threads, "padcheck")
+        if self.threads < 1:
+            raise ValueError(f"a scheduler needs 1 thread or more, not {threads}")
 
     def variant_names(self, variants: Sequence[Variant], folds: bool) -> list[str]:
         """`threads` is the usual choice of kernels, but split however small the window is."""
@@ -48,13 +53,16 @@ class Scheduler:
             job = work.job(window)
             steps = _steps_without_moves(job)
             for move in job.moves:
-                if not _suits(move, forced):
-                    return None
-                if forced == "gather" or not has_few_blocks(move):
-                    steps.append(gather_step(move))
+                corner = move if forced == "gather" else first_periods(move)
+                if forced == "gather" or not has_few_blocks(corner):
+                    if forced == "blocks" or move.mode == "constant":
+                        return None
+                    steps.append(gather_step(corner))
                     used = "gather"
                 else:
-                    steps += block_steps(move, work.itemsize)
+                    steps += block_steps(corner, work.itemsize)
+                if corner != move:
+                    steps.append(partial(repeat_periods, move.written, corner))
             parts.append(steps)
         return Prepared(forced or used, partial(self._run, parts, whole.indexed))
 
@@ -70,13 +78,8 @@ class Scheduler:
             return
         # Each thread takes a contiguous share, so that no two of them fault in the same page.
         cuts = [len(parts) * share // count for share in range(count + 1)]
-        shares = [parts[cuts[share] : cuts[share + 1]] for share in range(count)]
-        others = [self._pool.submit(_run_parts, share, memories) for share in shares[1:]]
-        try:
-            _run_parts(shares[0], memories)
-        finally:
-            for other in others:
-                other.result()
+        shares = [parts[start:stop] for start, stop in itertools.pairwise(cuts)]
+        run_together([partial(_run_parts, share, memories) for share in shares])
 
 
 def _steps_without_moves(job: Job) -> list[Step]:
@@ -85,12 +88,6 @@ def _steps_without_moves(job: Job) -> list[Step]:
     if job.flat and job.size and not job.moves:
         return [partial(copy_flat, job.flat)]
     return []
-
-
-def _suits(move: Move, forced: str | None) -> bool:
-    if forced == "gather":
-        return move.mode != "constant"
-    return forced != "blocks" or has_few_blocks(move)
 
 
 def _run_parts(parts: Sequence[Sequence[Step]], memories: Sequence[Array]) -> None:
@@ -105,5 +102,5 @@ def _scheduler_of(process: int) -> Scheduler:
 
 
 def default_scheduler() -> Scheduler:
-    """One for each process: a forked child has none of its parent's threads."""
+    """One for each process, since a forked child may be given other cores."""
     return _scheduler_of(os.getpid())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
@@ -14,8 +13,18 @@ import numpy as np
 import pyopencl as cl
 
 from padcheck.device.backend import Prepared, Work
+from padcheck.device.locks import ForkSafeLock
 from padcheck.device.move import Job
-from padcheck.device.opencl.launch import MOST_ELEMENTS, Launch, Program, Variant, ceil_div
+from padcheck.device.opencl.events import Dependencies
+from padcheck.device.opencl.launch import (
+    MOST_ARGUMENT_BYTES,
+    MOST_ELEMENTS,
+    Launch,
+    Program,
+    Variant,
+    ceil_div,
+)
+from padcheck.device.opencl.memory import require_whole_elements
 from padcheck.device.tensor import Tensor, queue_of
 
 
@@ -24,6 +33,20 @@ def _source(name: str) -> str:
     """A kernel file with its includes in place: -I would put the install path in build options."""
     text = (resources.files(__package__) / "kernels" / f"{name}.cl").read_text(encoding="utf-8")
     return re.sub(r'#include "(\w+)\.cl"', lambda include: _source(include[1]), text)
+
+
+def unfit_reason(device: cl.Device) -> str | None:
+    """Why padcheck's kernels cannot run on this device, or None if they can."""
+    if device.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in device.extensions.split():
+        return "it has no 64-bit integers"
+    if not device.endian_little:
+        return "it is big-endian"
+    if device.max_parameter_size < MOST_ARGUMENT_BYTES:
+        return (
+            f"it takes {device.max_parameter_size} bytes of kernel arguments,"
+            f" and {MOST_ARGUMENT_BYTES} are needed"
+        )
+    return None
 
 
 class _Ready(NamedTuple):
@@ -42,10 +65,12 @@ class CompileContext:
             self.context, self.device = target.context, target.device
         else:
             self.context, self.device = target, target.devices[0]
+        if reason := unfit_reason(self.device):
+            raise RuntimeError(f"padcheck's kernels cannot run on {self.device.name}: {reason}")
         self._on_gpu = not self.device.type & cl.device_type.CPU
         self._kernels: dict[Program, tuple[cl.Kernel, int]] = {}
         # A kernel object holds its arguments until it is enqueued.
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     @property
     def builds(self) -> int:
@@ -117,32 +142,22 @@ class CompileContext:
         return _Ready(kernel, (items,), (group,), (launch.destination, *launch.sources), extras)
 
     def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
+        require_whole_elements(tensors)
         if not launches:
             return
-        output = tensors[-1]
         queue = queue_of(tensors)
         assert queue is not None
-        # An empty source has no buffer. It is never read, so the output's stands in.
-        buffers = [output.memory if t.memory is None else t.memory for t in tensors]
-        wait_for = [event for tensor in tensors for event in tensor.events]
-        events = []
+        # An empty tensor has no buffer. It is never touched, so the last that has one stands in.
+        spare = next(tensor.memory for tensor in reversed(tensors) if tensor.memory is not None)
+        buffers = [spare if tensor.memory is None else tensor.memory for tensor in tensors]
+        dependencies = Dependencies(queue, tensors)
+        wait_for = dependencies.events()
         with self._lock:
+            # In a chain, so that the work grows with launches plus events, not with their product.
             for kernel, global_size, local_size, used, extras in launches:
-                arguments = [buffers[index] for index in used]
-                events.append(
-                    kernel(queue, global_size, local_size, *arguments, *extras, wait_for=wait_for)
-                )
-        # Array.add_event waits once its list grows, and these functions never wait. The new events
-        # follow the old ones, so they replace them.
-        for index in {launch.tensors[0] for launch in launches}:
-            written = tensors[index].events
-            written[:] = [*filter(_guards_host_memory, written), *events]
-
-
-def _guards_host_memory(event: cl.Event) -> bool:
-    """Dropping the event of an unfinished host transfer would wait for that transfer."""
-    done = cl.command_execution_status.COMPLETE
-    return isinstance(event, cl.NannyEvent) and event.command_execution_status != done
+                arguments = [*(buffers[index] for index in used), *extras]
+                wait_for = [kernel(queue, global_size, local_size, *arguments, wait_for=wait_for)]
+        dependencies.replace_by(wait_for[0])
 
 
 @lru_cache(maxsize=8)

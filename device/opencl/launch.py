@@ -16,6 +16,8 @@ MOST_ELEMENTS = 1 << 30
 # Source extents and amounts below this fold in an int too.
 NARROW = 1 << 29
 MOST_SOURCES = 8
+# The arguments of the kernels that have most: ring_elements.cl, and rows.cl with a table.
+MOST_ARGUMENT_BYTES = 640
 
 _MODES = {"constant": 0, "reflect": 1, "symmetric": 2, "edge": 3, "wrap": 4}
 _ELEMENTS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 
-from padcheck.reference.tensor_info import TensorInfo
+from padcheck.device.tensor import Tensor
+from padcheck.reference.tensor_info import STRIDES, TensorInfo
 
 
 def new_array(queue: cl.CommandQueue, shape: Sequence[int], dtype: Any, allocator: Any) -> Any:
@@ -37,6 +39,17 @@ def root_of(memory: Any) -> tuple[int, int]:
     if hasattr(memory, "svm_ptr"):
         return 0, memory.svm_ptr
     parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-    if parent is None:
-        return memory.int_ptr, 0
-    return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
+    if parent is not None:
+        root, origin = root_of(parent)
+        return root, origin + memory.get_info(cl.mem_info.OFFSET)
+    if memory.flags & cl.mem_flags.USE_HOST_PTR:
+        return 0, memory.get_host_array((1,), np.uint8).ctypes.data
+    return memory.int_ptr, 0
+
+
+def require_whole_elements(tensors: Sequence[Tensor]) -> None:
+    """The driver aligns what it allocates, but a buffer over host memory or SVM starts anywhere."""
+    for tensor in tensors:
+        (_, origin), dtype = root_of(tensor.memory), tensor.info.dtype
+        if origin % dtype.itemsize:
+            raise STRIDES.broken(f"memory at address {origin:#x} is not aligned for {dtype}")

@@ -73,7 +73,7 @@ class Concatenate(_Concatenation):
         context: Backend | None = None,
     ) -> None:
         self._arguments = axis, offset
-        self._configure([*sources, output], context)
+        self._configure([*input_list(sources), output], context)
 
 
 class WidthConcatenate(_Concatenation):

@@ -11,7 +11,7 @@ from padcheck.reference.dtypes import (
     QuantizationLike,
     as_quantization,
 )
-from padcheck.reference.rules import whole_number
+from padcheck.reference.rules import is_unordered, whole_number
 from padcheck.reference.tensor_info import WINDOW_FITS, TensorInfo
 from padcheck.reference.validity.output import (
     INPUT_COUNT,
@@ -34,13 +34,14 @@ def input_quantizations(
 ) -> Sequence[Quantization | None]:
     if quantizations is None:
         return [None] * count
-    if not isinstance(quantizations, Sized) or len(quantizations) != count:
+    is_list = isinstance(quantizations, Sized) and not is_unordered(quantizations)
+    if not is_list or len(quantizations) != count:
         raise QUANTIZED_TYPE.broken(f"{quantizations!r} is not a quantization for each of {count}")
     return [as_quantization(pair) for pair in quantizations]
 
 
 def input_list(arrays: Any) -> list[Any]:
-    if not isinstance(arrays, Iterable):
+    if not isinstance(arrays, Iterable) or is_unordered(arrays):
         raise INPUT_COUNT.broken(f"{arrays!r} is not a list of inputs")
     return list(arrays)
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from padcheck.reference.constants import constant_bits
-from padcheck.reference.rules import Rule, known_mode, whole_number, whole_numbers
+from padcheck.reference.rules import Rule, is_unordered, known_mode, whole_number, whole_numbers
 from padcheck.reference.tensor_info import TensorInfo
 from padcheck.reference.validity.output import checked_output, require_shape
+from padcheck.reference.validity.shapes import axis_number
 
 MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
 
@@ -21,7 +22,9 @@ SOMETHING_TO_REPEAT = Rule(
 )
 
 Padding: TypeAlias = tuple[tuple[int, int], ...]
-PaddingLike: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]]
+PaddingLike: TypeAlias = (
+    int | Sequence[int] | Sequence[Sequence[int]] | Mapping[int, int | Sequence[int]]
+)
 
 
 class PadCall(NamedTuple):
@@ -32,7 +35,13 @@ class PadCall(NamedTuple):
 
 
 def padding_pairs(padding: Any, rank: int) -> Padding:
-    """One pair for each axis, from that or from numpy's short forms: one number, one pair."""
+    """One pair for each axis, from that or from numpy's short forms: a number, a pair, a dict."""
+    if isinstance(padding, Mapping):
+        named = {axis_number(axis, rank): amounts for axis, amounts in padding.items()}
+        each = [named.get(axis, 0) for axis in range(rank)]
+        padding = [amounts if isinstance(amounts, Iterable) else [amounts] for amounts in each]
+    if is_unordered(padding):
+        raise PADDING_FORM.broken(f"padding {padding!r} is a set, which has no order")
     if isinstance(padding, np.ndarray):
         padding = padding.tolist()
     if not isinstance(padding, Iterable):

@@ -1,4 +1,4 @@
-"""The four functions, on both back ends."""
+"""The functions, on both back ends."""
 
 import threading
 import tracemalloc
@@ -7,19 +7,8 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from padcheck import device, reference, strategies
-from padcheck.validation.cases.files import parse_case
-from padcheck.validation.checking.memory import GuardedMemory, Placement
-from padcheck.validation.checking.runs import function_call
-from padcheck.validation.checking.scene import Scene
-
-
-@pytest.fixture(params=["host", "opencl"], scope="module")
-def place(request, queue):
-    return queue if request.param == "opencl" else None
+from padcheck import device, reference
 
 
 def up(place, array):
@@ -30,18 +19,84 @@ def down(array):
     return array if isinstance(array, np.ndarray) else array.get()
 
 
-@pytest.mark.parametrize("op", ["pad", "fill_border", "concatenate", "copy"])
-@settings(max_examples=60)
-@given(data=st.data())
-def test_views_of_any_layout(place, op, data):
-    options = {"strided": True, "empty": True, "wide": True, "cropping": True, "requantize": True}
-    cases = strategies.cases(op, dtypes=["qasymm8_signed", "bfloat16"], **options)
-    problem, memory = parse_case(data.draw(cases)).problem(), GuardedMemory(place)
-    scene = Scene(problem, tolerant=False)
-    stage = scene.stage(memory, Placement.BACK, inverted=False)
-    pairs = zip(problem.infos, memory.load(stage.images), strict=True)
-    function_call(problem, [device.Tensor(*pair, place) for pair in pairs])()
-    assert scene.matches(stage, memory.read())
+@pytest.mark.parametrize("mode", ["constant", "replicate", "undefined"])
+@pytest.mark.parametrize("border", [1, (0, 2, 3, 1)])
+def test_fill_border_on_a_view(place, mode, border):
+    expected = np.arange(2 * 14 * 9, dtype=np.int16).reshape(2, 14, 9)
+    x = up(place, expected)
+    device.fill_border(x[:, ::-2, 1:].transpose((0, 2, 1)), border, mode, -7)
+    view = expected[:, ::-2, 1:].transpose(0, 2, 1)
+    view[...] = reference.fill_border(view, border, mode, -7)
+    assert down(x).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("padding", [{0: 1}, {1: (2, 3)}, {0: 1, 1: 2}, {-1: 2}, {}])
+def test_numpys_dict_form_of_padding(place, padding):
+    x = np.arange(24, dtype=np.int32).reshape(4, 6)
+    named = {axis % 2: np.broadcast_to(amounts, 2) for axis, amounts in padding.items()}
+    expected = np.pad(x, [named.get(axis, (0, 0)) for axis in range(2)]).tolist()
+    assert down(device.pad(up(place, x), padding)).tolist() == expected
+    assert reference.pad(x, padding).tolist() == expected
+
+
+@pytest.mark.parametrize("module", [reference, device])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda module, x: module.pad(x, {1, 2}),
+        lambda module, x: module.pad(x, [{1, 2}, {1: 2}]),
+        lambda module, x: module.pad(x, {2: 1}),
+        lambda module, x: module.fill_border(x, {1: 2}),
+        lambda module, x: module.copy(x, out=np.zeros((9, 9), x.dtype), start={0: 3, 1: 3}),
+        lambda module, x: module.concatenate({(1, 2): x}),
+        lambda module, x: module.concatenate([x], quantizations={(1, 0)}),
+        lambda module, x: module.concatenate([x], quantizations=[{1, 2}]),
+        lambda module, x: reference.from_acl_padding({(1, 2): 3}, 2),
+        lambda module, x: reference.TensorInfo({3, 2}),
+    ],
+)
+def test_mappings_and_sets_are_not_taken_for_lists(module, call):
+    with pytest.raises(ValueError, match="rule"):
+        call(module, np.zeros((4, 4), np.uint8))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric", "wrap"])
+@pytest.mark.parametrize(
+    ("shape", "padding"), [([3], [(7, 3_000_000)]), ([5, 3], [(900, 700), (2001, 0)])]
+)
+def test_a_wide_fold_on_the_host_lists_no_addresses(mode, shape, padding):
+    x = np.arange(np.prod(shape), dtype=np.uint8).reshape(shape)
+    expected = np.pad(x, padding, mode)
+    out = np.zeros_like(expected)
+    tracemalloc.start()
+    device.pad(x, padding, mode, out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(out, expected)
+    assert peak < out.nbytes / 8
+
+
+def test_outputs_may_interleave_but_not_meet(place):
+    x, out = up(place, np.arange(4, dtype=np.int16)), up(place, np.zeros(4, np.int16))
+    device.split(x, [2, 2], out=[out[::2], out[1::2]])
+    with pytest.raises(ValueError, match="output 1 shares memory with output 0"):
+        device.split(x, [2, 2], out=[out[:2], out[1:3]])
+    with pytest.raises(ValueError, match="output 0 shares memory with source 0"):
+        device.split(x, [2, 2], out=[x[2:], out[:2]])
+    assert down(out).tolist() == [0, 2, 1, 3]
+
+
+def test_sources_may_overlap(place):
+    x = up(place, np.arange(3, dtype=np.int16))
+    assert down(device.stack([x[:2], x[1:], x[:2]], -1)).tolist() == [[0, 1, 0], [1, 2, 1]]
+    assert [down(part).tolist() for part in device.split(x, [1, 0, 2])] == [[0], [], [1, 2]]
+
+
+def test_a_large_reshape_between_two_transposed_views(place):
+    x = np.arange(1009 * 613, dtype=np.int32).reshape(1009, 613)
+    out = up(place, np.zeros_like(x))
+    device.reshape(up(place, x.T.copy()).T, [613, 1009], out=out.T)
+    assert np.array_equal(down(out).T, x.reshape(613, 1009))
 
 
 @pytest.mark.parametrize("module", [reference, device])

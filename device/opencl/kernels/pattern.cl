@@ -46,9 +46,15 @@ kernel void pattern(global ELEMENT *restrict out, SOURCE_PARAMETERS, global cons
             loaded[r][lane] = number < MOST_SOURCES && r < left ? from[r * pitch] : (ELEMENT)plan.value;
     }
 
-    global Word *to = (global Word *)(out + plan.out_offset) + (first * words + word);
+    global ELEMENT *to = out + plan.out_offset + 4 * (first * words + word);
+    // A buffer over host memory may start on any element. vstore4 allows that, but may be slower.
+    bool is_aligned = (uintptr_t)to % sizeof(Word) == 0;
 #pragma unroll
-    for (int r = 0; r < REPEAT; r++)
-        if (r < left)
-            to[r * words] = (Word)(loaded[r][0], loaded[r][1], loaded[r][2], loaded[r][3]);
+    for (int r = 0; r < REPEAT; r++) {
+        Word elements = (Word)(loaded[r][0], loaded[r][1], loaded[r][2], loaded[r][3]);
+        if (r < left && is_aligned)
+            ((global Word *)to)[r * words] = elements;
+        else if (r < left)
+            vstore4(elements, r * words, to);
+    }
 }

@@ -36,10 +36,13 @@ static void move_row(global ELEMENT *restrict out, global const ELEMENT *restric
 {
     int start = row->start, stop = row->stop;
     long run = place.source - (int)row->before * (int)row->unit.by;
-    int first = start + (-((int)place.out + start) & (LANES - 1));
-    // A misaligned source is read as whole words. They may begin before the run, which is still
-    // in the allocation, but must not end after it.
-    uint skew = SIZE < 4 ? (uint)(run + first) * SIZE & 3 : 0;
+    // Alignment is read from the pointers: a buffer over host memory may start on any element.
+    int first = start + (-(uint)(uintptr_t)(out + place.out + start) & 15) / SIZE;
+    // A misaligned source is read as whole words. They may begin before the run, but neither
+    // before the allocation nor end after the run.
+    uint skew = SIZE < 4 ? (uint)(uintptr_t)(source + run + first) & 3 : 0;
+    if (SIZE < 4 && (run + first) * SIZE < skew)
+        first += LANES;
     int overhang = skew ? (4 - (int)skew) / SIZE : 0;
     int pieces = (uint)max(stop - overhang - first, 0) / LANES;
     global const uint *words = (global const uint *)((global const uchar *)(source + run + first) - skew);
