@@ -12,6 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from padcheck import reference, strategies
+from padcheck.reference import Quantization
+from padcheck.reference.golden.concatenate import requantize
 
 MODES = ["constant", "reflect", "symmetric", "edge", "wrap"]
 BORDERS = {
@@ -75,7 +77,11 @@ def onnx_cases():
     with warnings.catch_warnings(action="ignore"):
         import onnx.backend.test.case.node.concat
         import onnx.backend.test.case.node.pad  # noqa: F401
-    return node._NodeTestCases
+    return [
+        case
+        for case in node._NodeTestCases
+        if [step.op_type for step in case.model.graph.node] in (["Concat"], ["Pad"])
+    ]
 
 
 def test_onnx_node_cases(onnx_cases):
@@ -115,6 +121,14 @@ def test_requantization_is_exact_arithmetic_rounded_half_to_even(scales, dtype):
         [codes], quantizations=[(scales[0], 3)], out_quantization=(scales[1], 7)
     )
     assert actual.tolist() == np.clip(exact, limits.min, limits.max).tolist()
+
+
+def test_the_margin_at_ties_holds_a_division_that_is_three_ulp_off():
+    # The quotient lies 3 ulp under the tie at 1.5, which is further than 2^-22 of it.
+    old, new = Quantization(1.5 - 3 * 2.0**-23), Quantization(1.0)
+    one = np.uint8([1])
+    assert [requantize(one, old, new, lean)[0] for lean in (-1, 0, 1)] == [1, 1, 2]
+    assert requantize(one, Quantization(1.5 - 7 * 2.0**-23), new, 1)[0] == 1
 
 
 def test_windows_keep_the_rest():

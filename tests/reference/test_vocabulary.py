@@ -5,6 +5,7 @@ import pytest
 from padcheck import reference
 from padcheck.reference import BorderSize, DataType, InvalidArgument, TensorInfo
 from padcheck.reference.constants import constant_bits
+from padcheck.reference.dtypes import DEFAULT_TYPES
 from padcheck.reference.layout import Layout
 
 
@@ -24,6 +25,15 @@ from padcheck.reference.layout import Layout
         # Just above a tie, which rounding twice would turn into the tie.
         (1 + 2**-8 + 2**-40, "bfloat16", 0x3F81),
         (2**60 + 2**36 + 1, "float32", 0x5D800001),
+        (1 + 2**-4 + 2**-40, "float8_e4m3fn", 0x39),
+        (464, "float8_e4m3fn", 0x7E),
+        (2**-9, "float8_e4m3fn", 0x01),
+        (np.nan, "float8_e4m3fn", 0x7F),
+        (57344, "float8_e5m2", 0x7B),
+        (-np.inf, "float8_e5m2", 0xFC),
+        (2, "complex64", 0x40000000),
+        (complex(1, -0.0), "complex64", 0x80000000_3F800000),
+        (np.uint64(0x7FA00001_7FA00002).view(np.complex64), "complex64", 0x7FA00001_7FA00002),
     ],
 )
 def test_constants_are_rounded_once(constant, dtype, bits):
@@ -40,11 +50,21 @@ def test_constants_are_rounded_once(constant, dtype, bits):
         (2, "bool"),
         ("1", "int8"),
         (np.nan, "int8"),
+        (465, "float8_e4m3fn"),
+        (np.inf, "float8_e4m3fn"),
+        (61440, "float8_e5m2"),
+        (1e39j, "complex64"),
+        (1j, "float32"),
     ],
 )
 def test_constants_that_do_not_fit_are_refused(constant, dtype):
     with pytest.raises(ValueError, match="constant_fits"):
         reference.pad(np.zeros(1, dtype), 1, constant=constant)
+
+
+def test_float8_and_complex_are_no_default_types():
+    assert len(DEFAULT_TYPES) == 18
+    assert list(DataType) == [*DEFAULT_TYPES, "float8_e4m3fn", "float8_e5m2", "complex64"]
 
 
 def test_border_forms():

@@ -1,0 +1,92 @@
+"""Indices that are out of range or repeated. As a script, it is the part that runs in Oclgrind."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cl_array
+import pytest
+
+from padcheck import device
+
+X = np.arange(1, 13, dtype=np.int16).reshape(3, 4)
+
+
+def check_bad_indices(queue):
+    def up(array):
+        return cl_array.to_device(queue, array)
+
+    for dtype in np.int32, np.int64:
+        limits = np.iinfo(dtype)
+        # The last would be 1 if it were cut to 32 bits.
+        bad = [4, -5, limits.max, limits.min, 2**32 + 1 if dtype == np.int64 else 2**30]
+        indices = up(np.array([-4, *bad, 3], dtype))
+        gathered = device.gather(up(X), indices, 1).get()
+        assert gathered.tolist() == [[row[0], 0, 0, 0, 0, 0, row[3]] for row in X.tolist()]
+
+        out, updates = up(X), -np.arange(21, dtype=np.int16).reshape(3, 7)
+        device.scatter(up(updates), indices, 1, out=out)
+        assert out.get().tolist() == np.c_[updates[:, 0], X[:, 1:3], updates[:, 6]].tolist()
+
+        nothing = cl_array.empty(queue, (3, 0), np.int16)
+        assert device.gather(nothing, indices, 1).get().tolist() == [[0] * 7] * 3
+        source = up(updates)
+        device.scatter(source, indices, 1, out=nothing)
+        assert (source.get().tolist(), indices.get()[1:-1].tolist()) == (updates.tolist(), bad)
+
+
+def test_on_a_device_a_bad_index_gathers_zeros_and_scatters_nothing(queue):
+    check_bad_indices(queue)
+
+
+def test_the_simulator_sees_no_access_outside():
+    def reports(*words):
+        ended = subprocess.run(
+            ["oclgrind", "--data-races", sys.executable, __file__, *words],
+            env={
+                **os.environ,
+                "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
+                "PYOPENCL_NO_CACHE": "1",
+            },
+            capture_output=True,
+            text=True,
+        )
+        assert (ended.returncode, ended.stdout) == (0, "Oclgrind\n"), ended.stderr
+        return ended.stderr
+
+    assert "Kernel:" not in reports()
+    assert "Invalid read" in reports("overread")
+
+
+def test_on_a_device_any_one_of_repeated_indices_wins(queue):
+    out = cl_array.zeros(queue, (2, 4), np.int16)
+    indices = cl_array.to_device(queue, np.int32([1, -1, 1]))
+    result = device.scatter(cl_array.to_device(queue, X), indices, out=out).get()
+    assert not result[0].any() and (result[1] == X).any(axis=0).all()
+
+
+@pytest.mark.parametrize(
+    ("last", "rule"), [(600, "index_range"), (-601, "index_range"), (-600, "distinct_indices")]
+)
+def test_the_host_refuses_before_it_writes(last, rule):
+    x, out = np.ones((600, 1024), np.float32), np.zeros((600, 1024), np.float32)
+    indices = np.arange(600)
+    device.gather(x, indices)  # the same call with good indices must not vouch for these
+    device.scatter(x, indices, out=out.copy())
+    indices[-1] = last
+    for function in [device.scatter, device.gather] if rule == "index_range" else [device.scatter]:
+        with pytest.raises(ValueError, match=rule):
+            function(x, indices, out=out)
+    assert not out.any()
+
+
+if __name__ == "__main__":
+    simulated = cl.CommandQueue(cl.Context(cl.get_platforms()[0].get_devices()))
+    print(simulated.device.platform.name)
+    check_bad_indices(simulated)
+    if "overread" in sys.argv:  # shows that the simulator would have told
+        code = "kernel void k(global int *x) { x[0] = x[1]; }"
+        kernel = cl.Kernel(cl.Program(simulated.context, code).build(), "k")
+        kernel(simulated, (1,), None, cl_array.empty(simulated, 1, np.int32).data).wait()
