@@ -36,6 +36,11 @@ class Axis(NamedTuple):
             and (self.size <= 1 or self.stride == inner.extent * inner.stride)
         )
 
+    def merged(self, inner: Axis) -> Axis:
+        """This axis and one that it holds, as one."""
+        n = inner.extent
+        return Axis(self.extent * n, inner.out_stride, self.size * n, inner.stride, self.before * n)
+
 
 class Requantization(NamedTuple):
     dtype: DataType
@@ -70,6 +75,11 @@ class Move(NamedTuple):
         shape, strides = zip(*(axis[:2] for axis in self.axes), strict=True)
         return Layout(shape, strides, self.out_offset)
 
+    @property
+    def read(self) -> Layout:
+        shape, strides = zip(*(axis[2:4] for axis in self.axes), strict=True)
+        return Layout(shape, strides, self.offset)
+
     def within(self, window: Window) -> Move:
         """The part of this move that lies in `window`, which may stick out of it."""
         out_offset, axes = self.out_offset, []
@@ -101,10 +111,7 @@ class Move(NamedTuple):
         for axis in kept[1:]:
             inner = merged[-1]
             if (fills or axis.is_plain) and axis.holds(inner):
-                n = inner.extent
-                merged[-1] = Axis(
-                    axis.extent * n, inner.out_stride, axis.size * n, inner.stride, axis.before * n
-                )
+                merged[-1] = axis.merged(inner)
             else:
                 merged.append(axis)
         return Move(self.source, tuple(reversed(merged)), self.out_offset, offset, *self[4:])
@@ -157,6 +164,7 @@ class Job(NamedTuple):
     the planes with their rings, of which only the elements outside the source are to be written.
     `flat` is likewise all of a reshape's work; there are no moves where strides cannot express it.
     A gather or a scatter has no moves, but `indexed`.
+    `boxes` are the moves before they were simplified, when their axes still corresponded.
     """
 
     itemsize: int
@@ -164,6 +172,7 @@ class Job(NamedTuple):
     ring: Move | None = None
     flat: Flat | None = None
     indexed: Indexed | None = None
+    boxes: tuple[Move, ...] = ()
 
     @property
     def size(self) -> int:
@@ -176,4 +185,5 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, itemsize: int, moves: Iterable[Move], ring: Move | None = None) -> Job:
-        return cls(itemsize, tuple(move.simplified() for move in moves if move.size), ring)
+        boxes = tuple(move for move in moves if move.size)
+        return cls(itemsize, tuple(box.simplified() for box in boxes), ring, boxes=boxes)

@@ -18,6 +18,7 @@ from padcheck.device.opencl.launch import (
     as_long,
     ceil_div,
     longs,
+    repeated,
 )
 from padcheck.device.opencl.row_form import row_bytes
 from padcheck.reference.dtypes import Array
@@ -69,11 +70,11 @@ def _launches(job: Job) -> list[Launch] | None:
     pieces = cells * line.size * size // _PIECE
     batch = ceil_div(_BYTES_PER_ITEM, pieces * _PIECE)
     out_offset = (line.out_offset + margin * line.size) * size
-    value = as_long(job.moves[0].constant * (((1 << 64) - 1) // ((1 << 8 * size) - 1)))
+    value = as_long(repeated(job.moves[0].constant, size))
     lines = [field * size for field in line.lines(margin, cells)]
     plan = longs(periods, batch, pieces, len(terms), out_offset, value, len(job.moves), *lines)
     program, items = Program.of("blends", 1), ceil_div(periods, batch)
-    launch = Launch(program, items, rows.GROUP, all_sources(job.moves), terms.view(np.uint8), plan)
+    launch = Launch(program, items, rows.GROUP, all_sources(job.moves), (terms,), plan)
     return [launch, *line.leftovers(0, margin), *line.leftovers(margin + periods * cells)]
 
 

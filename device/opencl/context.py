@@ -105,7 +105,7 @@ class CompileContext:
         if not job.size:
             general = variants[-1].name
             return (general, []) if forced in (None, general) else None
-        for variant in variants if job.moves else variants[-1:]:
+        for variant in variants if job.moves or job.indexed else variants[-1:]:
             wanted = variant.name == forced if forced else variant.suits(job, self._on_gpu)
             if wanted and (launches := variant.launches(job)) is not None:
                 return variant.name, launches
@@ -134,10 +134,8 @@ class CompileContext:
     def _ready(self, launch: Launch) -> _Ready:
         kernel, limit = self._kernel(launch.program, len(launch.plan))
         group = min(launch.group, limit)
-        extras: tuple[Any, ...] = (launch.plan,)
-        if launch.table is not None:
-            flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-            extras = cl.Buffer(self.context, flags, hostbuf=launch.table), launch.plan
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        extras = *(cl.Buffer(self.context, flags, hostbuf=x) for x in launch.tables), launch.plan
         items = ceil_div(launch.work_items, group) * group
         return _Ready(kernel, (items,), (group,), (launch.destination, *launch.sources), extras)
 

@@ -22,7 +22,7 @@ def _launches(job: Job) -> list[Launch] | None:
         return None
     read, written, start, stop = job.flat
     plan = longs(start, stop, *_view(read), *_view(written))
-    return [Launch(Program.of("flat", job.itemsize), stop - start, _GROUP, (0,), None, plan)]
+    return [Launch(Program.of("flat", job.itemsize), stop - start, _GROUP, (0,), (), plan)]
 
 
 FLAT = Variant("flat", _launches, lambda job, on_gpu: True)

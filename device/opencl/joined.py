@@ -46,7 +46,7 @@ def _launch(moves: Sequence[Move], itemsize: int) -> Launch | None:
     items = rows.extent * total
     plan = longs(items, *divider(total), rows.out_stride, len(moves), *parts)
     program = Program.of("joined", itemsize, BATCH=pieces.BATCH)
-    return Launch(program, items, pieces.GROUP, all_sources(moves), None, plan)
+    return Launch(program, items, pieces.GROUP, all_sources(moves), (), plan)
 
 
 def _launches(job: Job) -> list[Launch] | None:

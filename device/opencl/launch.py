@@ -37,13 +37,13 @@ class Program(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The kernel's arguments are the `destination`, the `sources`, any `table`, and the `plan`."""
+    """The kernel's arguments are the `destination`, the `sources`, the `tables`, and the `plan`."""
 
     program: Program
     work_items: int
     group: int
     sources: tuple[int, ...]
-    table: Array | None
+    tables: tuple[Array, ...]
     plan: bytes
     destination: int = -1
 
@@ -62,6 +62,11 @@ def longs(*fields: int) -> bytes:
 
 def as_long(bits: int) -> int:
     return bits - (bits >> 63 << 64)
+
+
+def repeated(bits: int, itemsize: int) -> int:
+    """Eight bytes full of one element."""
+    return bits * (((1 << 64) - 1) // ((1 << 8 * itemsize) - 1))
 
 
 def divider(by: int) -> tuple[int, int, int]:
@@ -87,9 +92,9 @@ def move_launch(
     name: str, move: Move, itemsize: int, items: int, group: int, plan: bytes, **defines: object
 ) -> Launch:
     """A launch of a kernel that runs one move, requantizing or not."""
-    table = lookup_table(move.requantization) if move.requantization else None
-    program = Program.of(name, itemsize, LOOKUP=int(table is not None), **defines)
-    return Launch(program, items, group, (move.source,), table, plan, move.destination)
+    tables = (lookup_table(move.requantization),) if move.requantization else ()
+    program = Program.of(name, itemsize, LOOKUP=len(tables), **defines)
+    return Launch(program, items, group, (move.source,), tables, plan, move.destination)
 
 
 def all_sources(moves: Sequence[Move]) -> tuple[int, ...]:

@@ -27,7 +27,7 @@ def _by_element(job: Job) -> list[Launch] | None:
     beside = max(x.extent - x.size, 1)
     plan = longs(planes * each, *divider(each), *divider(x.extent), *divider(beside), *fields)
     program = Program.of("ring_elements", job.itemsize)
-    return [Launch(program, planes * each, _GROUP, (), None, plan)]
+    return [Launch(program, planes * each, _GROUP, (), (), plan)]
 
 
 def _by_rows(job: Job) -> list[Launch] | None:
@@ -37,7 +37,7 @@ def _by_rows(job: Job) -> list[Launch] | None:
     blocks = ceil_div(job.ring.axes[-2].extent, _ROWS_PER_ITEM)
     plan = longs(_ROWS_PER_ITEM, *divider(blocks), *fields)
     program = Program.of("ring_rows", job.itemsize)
-    return [Launch(program, planes * blocks, rows.GROUP, (), None, plan)]
+    return [Launch(program, planes * blocks, rows.GROUP, (), (), plan)]
 
 
 RING_ELEMENTS = Variant("ring_elements", _by_element, lambda job, on_gpu: on_gpu)

@@ -51,8 +51,7 @@ class _Reshape(Shaped):
                 itemsize, (), flat=Flat(x, out, window.start[0], window.start[0] + window.size)
             )
         move = Move(0, self._axes, out.offset, x.offset).within(window).simplified()
-        read = Layout(move.written.shape, tuple(axis.stride for axis in move.axes), move.offset)
-        return Job(itemsize, (move,), flat=Flat(read, move.written, 0, move.size))
+        return Job(itemsize, (move,), flat=Flat(move.read, move.written, 0, move.size))
 
 
 RESHAPE = partial(_Reshape, reshape_shapes)

@@ -1,17 +1,23 @@
-"""Tile: one move that wraps."""
+"""Tile: one move in which each repeat is an axis of stride 0, or that wraps if those are too many."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from padcheck.device.lowered import Lowered, Moves, apply
-from padcheck.device.move import Move
+from padcheck.device.move import Axis, Move
 from padcheck.device.tensor import AnyArray
 from padcheck.reference.layout import Layout
+from padcheck.reference.tensor_info import MAX_RANK
 from padcheck.reference.validity.tile import tile_shapes
 
 
 def _lower(x: Layout, out: Layout, repeats: Sequence[int]) -> Moves:
-    return Moves([Move.between(0, x, out)._replace(mode="wrap")])
+    wrapping = Move.between(0, x, out)._replace(mode="wrap")
+    axes: list[Axis] = []
+    for extent, out_stride, size, stride, _ in wrapping.axes:
+        axes += Axis(extent // size, out_stride * size, extent // size, 0), Axis(size, out_stride, size, stride)
+    plain = Move(0, tuple(axes), out.offset, x.offset).simplified()
+    return Moves([plain if len(plain.axes) <= MAX_RANK else wrapping])
 
 
 TILE = partial(Lowered, tile_shapes, _lower, folds=True)

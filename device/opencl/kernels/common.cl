@@ -30,6 +30,14 @@
 #define CONVERT(element) (element)
 #endif
 
+// Unrolled, a GPU keeps arrays in registers, and reads a plan from the kernel's arguments without
+// copying it. For a CPU that would only make the build slow.
+#if ON_GPU
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("unroll 1")
+#endif
+
 enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
 
 typedef struct { long by, magic, shift; } Divider;
@@ -58,6 +66,12 @@ static uint divide(uint number, Divider divider)
     return (uint)((ulong)(2 * number) * (uint)divider.magic >> 32) >> (uint)divider.shift;
 }
 
+// The word that starts `bytes` into `low`, on a little-endian device.
+static uint shifted(uint low, uint high, uint bytes)
+{
+    return (uint)(((ulong)high << 32 | low) >> (8 * bytes));
+}
+
 // Maps j, which lies outside 0..n-1, into that range. Not for CONSTANT.
 static INDEX fold(INDEX j, INDEX n, int mode)
 {
@@ -75,13 +89,7 @@ static INDEX fold(INDEX j, INDEX n, int mode)
 static Place locate(const Walk *walk, uint index)
 {
     Place place = {walk->out_offset, walk->offset, 1};
-    // Unrolled, a GPU reads the walk from the kernel's arguments and does not copy it. For a CPU
-    // that would only make the build slow.
-#if ON_GPU
-#pragma unroll
-#else
-#pragma unroll 1
-#endif
+    UNROLLED
     for (int a = 0; a < MAX_RANK; a++) {
         if (a >= (int)walk->rank)
             break;

@@ -6,12 +6,6 @@
 
 #define LANES (16 / SIZE)
 
-// The word that starts `bytes` into `low`, on a little-endian device.
-static uint shifted(uint low, uint high, uint bytes)
-{
-    return (uint)(((ulong)high << 32 | low) >> (8 * bytes));
-}
-
 static uint converted(TABLE_PARAMETER uint word)
 {
 #if LOOKUP

@@ -1,0 +1,104 @@
+"""The extents of a tile, and the order in which tiles run.
+
+A tile should be a long run of memory in every tensor. So it grows along the axis that lengthens
+the shortest run, until it is full. Short axes fit whole, and the run goes on along the next.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from padcheck.device.opencl.launch import ceil_div
+from padcheck.device.opencl.tile_groups import Group
+
+# Runs end on multiples of this where they can, which keeps aligned tensors aligned.
+_GRAIN_BYTES = 32
+
+
+class _Side(NamedTuple):
+    """The axes of one tensor from its smallest stride to its largest."""
+
+    axes: tuple[int, ...]
+    is_written: bool
+
+
+class _RunEnd(NamedTuple):
+    """A side's run has `before` elements for each step of `axis`, which the tile cuts."""
+
+    axis: int
+    before: int
+
+
+def _sides(group: Group) -> list[_Side]:
+    sides: dict[_Side, None] = {}
+    for move in group.moves:
+        written = sorted((abs(axis.out_stride), a) for a, axis in enumerate(move.axes))
+        read = sorted((abs(x.stride), a) for a, x in enumerate(move.axes) if x.stride and x.size > 1)
+        sides[_Side(tuple(a for _, a in written), True)] = None
+        sides[_Side(tuple(a for _, a in read), False)] = None
+    return list(sides)
+
+
+def _run_end(side: _Side, tile: Sequence[int], whole: Sequence[int]) -> _RunEnd | None:
+    before = 1
+    for axis in side.axes:
+        if tile[axis] < whole[axis]:
+            return _RunEnd(axis, before)
+        before *= whole[axis]
+    return None
+
+
+def _whole(group: Group) -> list[int]:
+    columns = zip(*(move.axes for move in group.moves), strict=True)
+    return [max(axis.extent for axis in axes) for axes in columns]
+
+
+def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
+    """At most `elements` in all, unless the uncut axes alone have more."""
+    whole, sides = _whole(group), _sides(group)
+    tile = [1 if axis in group.shared else extent for axis, extent in enumerate(whole)]
+    room = max(elements // group.uncut_size, 1)
+
+    def most(axis: int) -> int:
+        others = math.prod(tile[other] for other in group.shared if other != axis)
+        return min(room // others, whole[axis])
+
+    def ends() -> list[_RunEnd]:
+        """The shortest run first, and of equal ones the written."""
+        found = [end for side in sides if (end := _run_end(side, tile, whole))]
+        return sorted(found, key=lambda end: end.before * tile[end.axis])
+
+    while growing := [end.axis for end in ends() if most(end.axis) > tile[end.axis]]:
+        axis = growing[0]
+        # An axis that nearly fits is taken whole, or its last tile would be nearly empty.
+        tile[axis] = min(whole[axis] if whole[axis] < 3 * tile[axis] else 2 * tile[axis], most(axis))
+
+    # Tiles of nearly equal size, so that the last on each axis is not a sliver. What that frees on
+    # one axis goes to the next.
+    for axis, before in sorted(dict(ends()).items(), key=lambda end: whole[end[0]] / tile[end[0]]):
+        grain = _GRAIN_BYTES // math.gcd(_GRAIN_BYTES, before * itemsize)
+        limit = most(axis)
+        while grain > 1 and limit % grain > limit // 8:
+            grain //= 2
+        if limit < whole[axis]:
+            count = ceil_div(whole[axis], limit - limit % grain)
+            limit = ceil_div(whole[axis], count * grain) * grain
+        tile[axis] = limit
+    return tile
+
+
+def tile_order(group: Group, tile: Sequence[int]) -> list[int]:
+    """The cut axes, the fastest first. Tiles that share cache lines run close in time."""
+    whole, first = _whole(group), group.moves[0]
+    ends = {end.axis for side in _sides(group) if (end := _run_end(side, tile, whole))}
+
+    def place(axis: int) -> tuple[int, int]:
+        if first.axes[axis].stride == 0:
+            return 0, 0
+        if axis in ends:
+            return 1, ceil_div(whole[axis], tile[axis])
+        return 2, abs(first.axes[axis].out_stride)
+
+    return sorted((axis for axis in group.shared if tile[axis] < whole[axis]), key=place)
