@@ -34,9 +34,8 @@ def padcheck_check(padcheck_device: str | None) -> Callable[..., None]:
 @pytest.fixture(scope="session")
 def padcheck_queue(padcheck_device: str | None) -> Any:
     """A pyopencl command queue on that device, in the test's own process."""
-    from padcheck.validation.checking.devices import open_device
+    from padcheck.validation.runtimes.opencl.devices import open_device
 
-    queue = open_device(padcheck_device).queue
-    if queue is None:
+    if (padcheck_device or "").strip().lower() == "host":
         pytest.fail("padcheck_queue needs an OpenCL device, not the host back end")
-    return queue
+    return open_device(padcheck_device)[1]

@@ -1,5 +1,5 @@
 """Each operator: its function on arrays, any object, and how it reduces to moves."""
 
-from padcheck.device.operators.by_name import configured
+from padcheck.device.operators.by_name import called, configured
 
-__all__ = ["configured"]
+__all__ = ["called", "configured"]

@@ -1,8 +1,10 @@
 """Any operator, configured from its name: how padcheck's checker reaches its own kernels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+import padcheck.device
 from padcheck.device.backend import Backend
 from padcheck.device.base import Operator
 from padcheck.device.lowered import Shaped
@@ -22,6 +24,8 @@ from padcheck.device.operators.stack import STACK
 from padcheck.device.operators.strided_slice import STRIDED_SLICE
 from padcheck.device.operators.tile import TILE
 from padcheck.device.operators.transpose import TRANSPOSE
+from padcheck.device.tensor import AnyArray
+from padcheck.reference.dtypes import QuantizationLike
 from padcheck.reference.rules import InvalidArgument
 from padcheck.reference.tensor_info import TensorInfo
 from padcheck.reference.validity.output import require_output_count
@@ -73,6 +77,24 @@ def configured(
     if len(inputs) == 1 and isinstance(axis, int) and axis in (-1, inputs[0].rank - 1):
         return _through_class(WidthConcatenate, [*inputs, *outputs], others, context)
     return _through_class(Concatenate, [inputs, *outputs], arguments, context)
+
+
+def called(
+    op: str,
+    inputs: Sequence[AnyArray],
+    outputs: Sequence[AnyArray],
+    arguments: Mapping[str, Any],
+    quantizations: Sequence[QuantizationLike],
+) -> Callable[[], Any]:
+    """The public function with its arguments. There is a quantization for every array."""
+    function = partial(vars(padcheck.device)[op], **arguments)
+    if op == "fill_border":
+        return partial(function, outputs[0])
+    if op == "concatenate":
+        *olds, new = quantizations
+        function = partial(function, quantizations=olds, out_quantization=new)
+    out = outputs if op == "split" else outputs[0]
+    return partial(function, *([inputs] if op in ("concatenate", "stack") else inputs), out=out)
 
 
 def _through_class(

@@ -20,7 +20,7 @@ from padcheck.reference.validity.output import (
     require_same_type,
     require_shape,
 )
-from padcheck.reference.validity.shapes import INPUTS_AGREE, axis_number
+from padcheck.reference.validity.shapes import INPUTS_AGREE, Shape, axis_number, replaced
 
 
 class ConcatenateCall(NamedTuple):
@@ -46,6 +46,17 @@ def input_list(arrays: Any) -> list[Any]:
     return list(arrays)
 
 
+def concatenate_shapes(shapes: Sequence[Shape], axis: int = 0) -> list[Shape]:
+    first = shapes[0]
+    axis = axis_number(axis, len(first))
+    for index, shape in enumerate(shapes):
+        if len(shape) != len(first) or replaced(shape, axis) != replaced(first, axis):
+            raise INPUTS_AGREE.broken(
+                f"input {index}, {list(shape)}, differs from {list(first)} off axis {axis}"
+            )
+    return [replaced(first, axis, sum(shape[axis] for shape in shapes))]
+
+
 def check_concatenate(
     sources: Sequence[TensorInfo], output: TensorInfo | None, axis: int, offset: int
 ) -> ConcatenateCall:
@@ -55,19 +66,10 @@ def check_concatenate(
         source.check()
     first = sources[0]
     offset, axis = whole_number(offset, "the offset"), axis_number(axis, first.rank)
-    outer, inner = first.shape[:axis], first.shape[axis + 1 :]
-    for index, source in enumerate(sources):
+    for source in sources:
         require_same_type(first, source)
-        if (source.rank, source.shape[:axis], source.shape[axis + 1 :]) != (
-            first.rank,
-            outer,
-            inner,
-        ):
-            raise INPUTS_AGREE.broken(
-                f"input {index}, {list(source.shape)}, differs from {list(first.shape)}"
-                f" off axis {axis}"
-            )
-    total = sum(source.shape[axis] for source in sources)
+    (shape,) = concatenate_shapes([source.shape for source in sources], axis)
+    outer, total, inner = shape[:axis], shape[axis], shape[axis + 1 :]
     if offset and not is_given(output):
         raise WINDOW_FITS.broken(f"offset {offset} needs a larger output to be given")
     output = checked_output(output, first, (*outer, total, *inner), requantizes=True)

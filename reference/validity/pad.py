@@ -11,7 +11,7 @@ from padcheck.reference.constants import constant_bits
 from padcheck.reference.rules import Rule, is_unordered, known_mode, whole_number, whole_numbers
 from padcheck.reference.tensor_info import TensorInfo
 from padcheck.reference.validity.output import checked_output, require_shape
-from padcheck.reference.validity.shapes import axis_number
+from padcheck.reference.validity.shapes import Shape, axis_number, only_shape
 
 MODES = ("constant", "reflect", "symmetric", "edge", "wrap")
 
@@ -55,14 +55,9 @@ def padding_pairs(padding: Any, rank: int) -> Padding:
     return tuple((pair[0], pair[-1]) for pair in pairs) * (rank // len(pairs) if pairs else 0)
 
 
-def check_pad(
-    source: TensorInfo, output: TensorInfo | None, padding: PaddingLike, mode: str, constant: Any
-) -> PadCall:
-    source.check()
-    pairs = padding_pairs(padding, source.rank)
-    mode = known_mode(mode, MODES)
+def _padded_shape(source: Shape, pairs: Padding, mode: str) -> Shape:
     shape = []
-    for axis, (extent, (before, after)) in enumerate(zip(source.shape, pairs, strict=True)):
+    for axis, (extent, (before, after)) in enumerate(zip(source, pairs, strict=True)):
         if extent + before + after < 0:
             raise CROP_FITS.broken(f"({before}, {after}) crops axis {axis} past its {extent}")
         kept = extent + min(before, 0) + min(after, 0)
@@ -71,6 +66,20 @@ def check_pad(
                 f"{mode} by ({before}, {after}) has nothing left of axis {axis}, of extent {extent}"
             )
         shape.append(extent + before + after)
+    return tuple(shape)
+
+
+def pad_shapes(shapes: Sequence[Shape], padding: PaddingLike, mode: str) -> list[Shape]:
+    source = only_shape(shapes)
+    return [_padded_shape(source, padding_pairs(padding, len(source)), known_mode(mode, MODES))]
+
+
+def check_pad(
+    source: TensorInfo, output: TensorInfo | None, padding: PaddingLike, mode: str, constant: Any
+) -> PadCall:
+    source.check()
+    pairs, mode = padding_pairs(padding, source.rank), known_mode(mode, MODES)
+    shape = _padded_shape(source.shape, pairs, mode)
     output = checked_output(output, source, shape)
     require_shape(output, shape)
     return PadCall(output, pairs, mode, constant_bits(constant, source.dtype, source.quantization))

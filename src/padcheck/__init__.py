@@ -4,33 +4,46 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from padcheck import device, reference, strategies
-    from padcheck.validation.api import CheckFailed, CheckIncomplete, check
-    from padcheck.validation.targets.target import array_target, kernel_target
+    from padcheck import arguments, device, reference, strategies
+    from padcheck.validation.api import check
+    from padcheck.validation.errors import CheckFailed, CheckIncomplete, Unsupported
+    from padcheck.validation.targets.declaring import array_target, kernel_target, operator, target
 
 __version__ = "0.1.0"
 __all__ = [
     "CheckFailed",
     "CheckIncomplete",
+    "Unsupported",
+    "arguments",
     "array_target",
     "check",
     "device",
     "kernel_target",
+    "operator",
     "reference",
     "strategies",
+    "target",
 ]
 
 _HOMES = {
-    "CheckFailed": "validation.api",
-    "CheckIncomplete": "validation.api",
+    "CheckFailed": "validation.errors",
+    "CheckIncomplete": "validation.errors",
+    "Unsupported": "validation.errors",
     "check": "validation.api",
-    "array_target": "validation.targets.target",
-    "kernel_target": "validation.targets.target",
+    "array_target": "validation.targets.declaring",
+    "kernel_target": "validation.targets.declaring",
+    "operator": "validation.targets.declaring",
+    "target": "validation.targets.declaring",
 }
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that `padcheck.reference` alone loads no OpenCL."""
+    if name == "check":
+        from padcheck.validation.errors import CheckIncomplete, unfit_system
+
+        if reason := unfit_system():
+            raise CheckIncomplete(reason)
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     if name in __all__:

@@ -1,1 +1,1 @@
-"""What a case is, what it means, and how it is stored."""
+"""What a case is, the data that fills it, and how its values are spelled."""

@@ -6,11 +6,16 @@ Each kind of data is one table that an allocation reads in a cycle.
 
 from __future__ import annotations
 
-from functools import cache
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
+from padcheck.reference.layout import Layout
+from padcheck.reference.tensor_info import MAX_RANK
 
 KINDS = ("position", "special", "random")
 # A prime, so that no power-of-two slip of an index lands on an equal value.
@@ -30,6 +35,9 @@ def hard_patterns(dtype: DataType) -> tuple[int, ...]:
     """The bits that a conversion, a comparison or a narrow move would spoil."""
     if dtype is DataType.BOOL:
         return 1, 0
+    if dtype.is_complex:
+        halves = hard_patterns(DataType.FLOAT32)
+        return tuple(real | halves[at - 3] << 32 for at, real in enumerate(halves))
     width = 8 * dtype.itemsize
     sign, ones = 1 << width - 1, (1 << width) - 1
     patterns = [0x0123456789ABCDEF >> 64 - width, sign, ones, sign - 1, 1, 0]
@@ -57,11 +65,13 @@ def _special(dtype: DataType, index: Array) -> Array:
 
 
 def _position(dtype: DataType, index: Array) -> Array:
+    if dtype.is_complex:
+        return np.asarray((index + 1) * (1 - 1j), dtype.storage).view(dtype.bits)
     if dtype.is_float and dtype.itemsize == 2:
         # Too few whole numbers fit, so these count up through the floats from 1.0.
         one = int(dtype.storage.type(1).view(dtype.bits))
         return np.asarray(one + index % 16381, dtype.bits)
-    if dtype.is_float:
+    if dtype.is_float and dtype.itemsize > 2:
         return (index + 1).astype(dtype.storage).view(dtype.bits)
     laps = index >> 8 * dtype.itemsize if dtype.itemsize <= 2 else 0
     return np.asarray(index + 1 + laps).astype(dtype.bits)
@@ -90,12 +100,38 @@ class Data:
     """The bits at each address of one allocation. `skip` counts the elements of earlier ones."""
 
     def __init__(self, dtype: DataType, kind: str, seed: int, skip: int) -> None:
-        self._table = _table(dtype, kind)
+        self._dtype, self._kind = dtype, kind
         self._first = (seed * (7919 if kind == "random" else 1) + skip) % PERIOD
 
     def run(self, address: int, count: int) -> Array:
-        return cycle(self._table, self._first + address, count)
+        return cycle(_table(self._dtype, self._kind), self._first + address, count)
 
-    def at(self, addresses: Array) -> Array:
-        bits: Array = self._table[(addresses + self._first) % PERIOD]
+    def at(self, view: Layout, index: Sequence[Array]) -> Array:
+        """The bits of a view's elements, whose indices on each axis broadcast together."""
+        # Each axis is reduced while it is still small, so the whole needs only sums and a look-up.
+        terms = [_in_period(i * stride) for i, stride in zip(index, view.strides, strict=True)]
+        first = np.int32((self._first + view.offset) % PERIOD)
+        turns = sum(sorted(terms, key=np.size), first)
+        bits: Array = _repeated_table(self._dtype, self._kind).take(turns, mode="clip")
         return bits
+
+
+def _in_period(addresses: Array) -> Array:
+    # numpy divides by a scalar much faster than it takes a remainder.
+    return np.asarray(addresses - addresses // PERIOD * PERIOD, np.int32)
+
+
+@lru_cache(maxsize=4)
+def _repeated_table(dtype: DataType, kind: str) -> Array:
+    return np.tile(_table(dtype, kind), MAX_RANK + 1)
+
+
+def seeded_indices(seed: int, count: int, extent: int, distinct: bool) -> Array:
+    """Indices below `extent`, for a case that does not list its own. The first is the highest."""
+    mixed = scrambled(np.arange(count + 1) + seed % PERIOD * PERIOD) % np.uint64(max(extent, 1))
+    if not distinct:
+        return np.append(extent - 1, mixed.astype(np.int64))[:count]
+    step = next(
+        n for n in itertools.count(int(mixed[0]) % 2**30 + 1) if math.gcd(n, extent or 1) == 1
+    )
+    return (extent - 1 + np.arange(count) * step) % max(extent, 1)

@@ -7,6 +7,8 @@ import math
 import re
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from padcheck.reference.constants import CONSTANT_FITS, constant_bits
 from padcheck.reference.dtypes import DataType
 from padcheck.reference.rules import InvalidArgument
@@ -32,12 +34,21 @@ def hexadecimal(bits: int, dtype: DataType) -> str:
     return f"0x{bits:0{2 * dtype.itemsize}x}"
 
 
+def is_nan(bits: Any, dtype: DataType) -> Any:
+    """For the bits of one element, or an array of them. A complex number is if either part is."""
+    with np.errstate(invalid="ignore"):
+        values = np.asarray(bits, dtype.bits).view(dtype.storage)
+        return values != values
+
+
 def spelled(bits: int, dtype: DataType) -> int | float | str:
     """The shortest spelling that reads back as exactly these bits."""
+    if dtype.is_complex:
+        real = spelled(bits & 0xFFFFFFFF, DataType.FLOAT32)
+        return hexadecimal(bits, dtype) if bits >> 32 or isinstance(real, str) else real
     if not dtype.is_float:
         return bits if dtype is DataType.BOOL else int(dtype.scalar(bits))
-    infinity = constant_bits(math.inf, dtype)
-    if bits & (1 << 8 * dtype.itemsize - 1) - 1 > infinity:
+    if is_nan(bits, dtype):
         return "nan" if bits == constant_bits(math.nan, dtype) else hexadecimal(bits, dtype)
     scalar = dtype.scalar(bits)
     exact = float(scalar)
@@ -51,5 +62,10 @@ def spelled(bits: int, dtype: DataType) -> int | float | str:
 
 def shown(bits: int, dtype: DataType) -> str:
     """An element's value, for a report."""
-    value = spelled(bits, dtype)
-    return "nan" if str(value).startswith("0x") else str(value)
+    if is_nan(bits, dtype):
+        return "nan"
+    return str(dtype.scalar(bits) if dtype.is_complex else spelled(bits, dtype))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

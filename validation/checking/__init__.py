@@ -1,1 +1,1 @@
-"""What runs inside a worker: memory, one checked run, and the evidence of a failure."""
+"""Poison, compare and explain, for any operator on any runtime."""

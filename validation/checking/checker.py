@@ -3,279 +3,294 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+import dataclasses
+import math
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-import pyopencl as cl
-
-from padcheck.device import CompileContext, Scheduler, Tensor
-from padcheck.reference.dtypes import Array
 from padcheck.validation.cases.case import Case
-from padcheck.validation.cases.problem import Problem
-from padcheck.validation.checking import simulator
-from padcheck.validation.checking.devices import Device, answers, host_info
+from padcheck.validation.cases.spelling import counted
 from padcheck.validation.checking.evidence import explain
-from padcheck.validation.checking.memory import (
-    CANARY_BYTES,
-    GuardedMemory,
-    Memory,
-    Placement,
-    device_memory,
-)
-from padcheck.validation.checking.mismatch import Mismatch, counted
-from padcheck.validation.checking.outcome import Failed, Outcome, failure
-from padcheck.validation.checking.runs import (
-    FUNCTION,
-    SPLIT,
-    Run,
-    own_runs,
-    require_refusal,
-    target_run,
-)
-from padcheck.validation.checking.scene import Scene, Stage
+from padcheck.validation.checking.mismatch import Mismatch
+from padcheck.validation.checking.pieces import Excuses, Expectation
+from padcheck.validation.checking.scene import Scene
 from padcheck.validation.checking.streamed import Stream, can_stream
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.generation.sampler import GUARD_ALIGNMENT, Hints, Sampler
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.targets.loading import user_traceback
-from padcheck.validation.targets.target import Target
+from padcheck.validation.checking.trouble import shortage
+from padcheck.validation.errors import Misuse, Unavailable, Unsupported, user_traceback
+from padcheck.validation.outcome import Effort, Failed, Limited, Outcome, Skipped, failure
+from padcheck.validation.problems.inside import objection
+from padcheck.validation.problems.problem import Block, Problem
+from padcheck.validation.runtimes.runtime import CANARY_BYTES, Guard, Request, Runtime
+from padcheck.validation.sampling.sampler import GUARD_ALIGNMENT
+from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Run, Target
 
 STREAM_FROM_BYTES = 64 << 20
 _MOST_HELD_BYTES = 1 << 30
 _MOST_EXPLAINED_ELEMENTS = 1 << 22
-_BUILD_ROUTINES = ("clBuildProgram", "clCompileProgram", "clLinkProgram")
+_PLAIN_MEMORY_TRIALS = 3
+
+
+class Placement(NamedTuple):
+    inputs: Guard
+    outputs: Guard
+
+
+_QUICK = Placement(Guard.FRONT, Guard.FRONT), Placement(Guard.BACK, Guard.BACK)
+_CAREFUL = Placement(Guard.FRONT, Guard.NONE), Placement(Guard.BACK, Guard.NONE), *_QUICK
 
 
 class Checker:
-    """`take_log` gives what the process has printed since the last call. `announce` is told of
-    each of padcheck's variants before it runs, so that a crash can be traced to it."""
+    """`announce` is told of each kernel variant before it runs, so that a crash can be traced to
+    it. `returned` is called whenever the target's code has ended."""
 
     def __init__(
-        self, device: Device, take_log: Callable[[], str], announce: Callable[[str], None]
-    ) -> None:
-        self._device, self._take_log, self._announce = device, take_log, announce
-        self._context = CompileContext(device.queue) if device.queue else Scheduler()
-        self.device_memory = device_memory(device)
-        self._host_memory = GuardedMemory(None)
-        self._simulated = device.info.type == "simulator"
-        if device.queue and self._simulated:
-            simulator.require_reporting(device.queue, take_log)
-        self._memory: Memory = self.device_memory
-        self._queue = device.queue
-        self._problem: Problem | None = None
-        self._in_sequence = False
-
-    def check(
         self,
         target: Target,
-        case: Case,
-        case_id: str,
-        thorough: bool,
-        others: Sequence[Target] = (),
-    ) -> Outcome:
-        """`thorough` tries every guard on every variant, and gathers the evidence of a failure.
+        runtime: Runtime,
+        announce: Callable[[str], None] = lambda variant: None,
+        returned: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.target, self.runtime = target, runtime
+        self._announce, self._returned = announce, returned
+        self._excuses = Excuses(*target.tolerance, not runtime.abilities.keeps_signalling_nans)
+        if target.has_many_runs:  # padcheck's own kernels never hold an element as a float
+            self._excuses = Excuses()
+        self._problem: Problem | None = None
+        self._needs_plain_memory = False
+        # Whether the process can no longer be trusted with a case.
+        self.is_broken = False
 
-        An earlier case of another operator goes to the first of `others` that is for it.
-        """
-        self._in_sequence = bool(case.after)
-        first_failure = None
-        for index, earlier in enumerate(case.after):
-            taker = next((t for t in (target, *others) if t.domain.op == earlier.op), None)
-            if taker is None:
-                return Outcome("skipped", message=f"no target is for the {earlier.op} in 'after'")
-            outcome = self._outcome(taker, earlier, earlier.id, thorough=False)
-            if outcome.kind == "crash" or outcome.status not in ("passed", "failed"):
-                return outcome
-            if outcome.kind and not first_failure:
-                message = f"after[{index}] failed: {outcome.message}"
-                first_failure = Outcome("failed", outcome.kind, message, step=index)
-        outcome = self._outcome(target, case, case_id, thorough)
-        return outcome if outcome.kind else first_failure or outcome
-
-    def _outcome(self, target: Target, case: Case, case_id: str, thorough: bool) -> Outcome:
-        on_host = target.style == "array"
-        self._memory = self._host_memory if on_host else self.device_memory
-        self._queue = None if on_host else self._device.queue
+    def check(self, case: Case, case_id: str, effort: Effort, in_sequence: bool = False) -> Outcome:
+        """One call. The cases in `after` are the caller's to run first."""
         try:
-            if case.expect == "reject" and target.domain.invalid:
-                with self._charged():
-                    require_refusal(case, self._context)
-                return Outcome("passed")
-            problem = self._problem = None if case.expect == "reject" else case.problem()
-            if objection := target.domain.objection(case, problem):
-                return Outcome("skipped", message=objection)
-            assert problem is not None
-            with self._charged():
-                if target.where and not target.where(problem.for_target()):
-                    return Outcome("dropped")
-            return self._skip(target, problem) or self._run(
-                target, problem, int(case_id, 16), thorough
-            )
+            if case.expect == "reject":
+                return self._refusal(case)
+            problem = self._problem = self.target.operator.problem(case)
+            if undeclared := objection(self.target.operator, self.target.domain, problem):
+                raise Skipped(f"the target does not declare {undeclared}")
+            if self._is_dropped(problem):
+                return Outcome("dropped")
+            self._require_room(problem)
+            seed = int(case_id, 16)
+            leaves_runs_out = effort < Effort.THOROUGH and not in_sequence
+            return self._run(problem, effort, seed, leaves_runs_out)
+        except Unsupported:
+            return Outcome("dropped")
         except Failed as failed:
-            return failure(failed.kind, failed.message, failed.evidence)
-        except MemoryError:
-            return Outcome("skipped", message="there was not enough free memory")
+            return failure(failed.kind, failed.message, failed.evidence, failed.variant)
+        except Skipped as skip:
+            return Outcome("limited" if isinstance(skip, Limited) else "skipped", message=str(skip))
+        except MemoryError as error:
+            return Outcome("skipped", message=str(shortage(error)))
 
-    def _skip(self, target: Target, problem: Problem) -> Outcome | None:
-        info = self._device.info if self._queue else host_info()
-        sizes = [tensor.allocation * tensor.dtype.itemsize for tensor in problem.infos]
-        if max(sizes) + 2 * CANARY_BYTES > info.largest_buffer:
+    def _refusal(self, case: Case) -> Outcome:
+        if not self.target.domain.invalid:
+            raise Skipped("invalid cases go only to padcheck's own operators")
+        with self._charged():
+            self.target.require_refusal(case, self.runtime)
+        return Outcome("passed", is_empty=True)
+
+    def _is_dropped(self, problem: Problem) -> bool:
+        try:
+            return bool(self.target.where and not self.target.where(problem.for_target()))
+        except (Unsupported, MemoryError):
+            raise
+        except BaseException as error:
+            cause = f"{user_traceback(error)}\non {problem.case.to_json()!s:.500}"
+            raise Misuse(f"the where= of {self.target.name} raised {cause}") from None
+
+    def _require_room(self, problem: Problem) -> None:
+        info = self.runtime.info
+        if max(block.nbytes for block in problem.blocks) + 3 * CANARY_BYTES > info.largest_buffer:
             limit = f"the device's largest buffer is {info.largest_buffer:,} bytes"
-            return Outcome("limited", message=f"{limit}, and the case needs a larger one")
-        if sum(sizes) > info.memory:
-            limit = f"the device has {info.memory:,} bytes of memory"
-            return Outcome("limited", message=f"{limit}, and the case needs more")
-        if _held_bytes(problem) > _MOST_HELD_BYTES and not can_stream(
-            problem, target.style != "own"
-        ):
-            reason = "over 1 GiB, only row-major outputs without requantization can be compared"
-            return Outcome("skipped", message=reason)
-        return None
+            raise Limited(f"{limit}, and the case needs a larger one")
+        if problem.nbytes > info.memory:
+            raise Limited(
+                f"the device has {info.memory:,} bytes of memory, and the case needs more"
+            )
 
-    def _run(self, target: Target, problem: Problem, seed: int, thorough: bool) -> Outcome:
-        chance = random.Random(seed)
-        is_own = target.style == "own"
-        runs = (
-            self._own_runs(problem, chance, thorough)
-            if is_own
-            else iter([target_run(target, problem)])
-        )
-        scene, stream = None, None
-        if _held_bytes(problem) > STREAM_FROM_BYTES and can_stream(problem, not is_own):
-            with self._charged(allocates=True):
-                stream = Stream(problem, self._queue)
-        else:
-            scene = Scene(problem, tolerant=not is_own)
-        stages: dict[Placement, Stage] = {}
-        variants = []
-        for turn, run in enumerate(runs, seed):
-            if thorough and is_own:
+    def _expectation(self, problem: Problem) -> Expectation:
+        # A broadcast source takes little memory, but the golden model copies it out.
+        held = max(problem.nbytes, problem.case.elements * problem.dtype.itemsize)
+        formula = self.target.operator.formula
+        if held > STREAM_FROM_BYTES and formula and can_stream(problem, self._excuses):
+            return Stream(problem, self._excuses, formula)
+        if held > _MOST_HELD_BYTES:
+            raise Skipped(
+                "over 1 GiB, only row-major outputs of built-in operators can be compared"
+            )
+        return Scene(problem, self._excuses)
+
+    def _run(self, problem: Problem, effort: Effort, seed: int, leaves_runs_out: bool) -> Outcome:
+        expectation, variants = self._expectation(problem), []
+        for turn, run in enumerate(self._runs(problem, seed if leaves_runs_out else None), seed):
+            if effort is Effort.THOROUGH and run.variant:
                 self._announce(run.variant)
             try:
-                if scene:
-                    for placement in self._placements(problem, thorough or not is_own, turn):
-                        self._compare(scene, run, placement, stages, thorough)
-                elif stream:
-                    with self._charged():
-                        run.launch(stream.tensors)
-                        stream.check()
+                for placement, inverted in self._placements(expectation, effort, turn):
+                    self._compare(expectation, run, placement, inverted, effort)
             except Failed as failed:
-                failed.message += f" (variant: {run.variant})" * is_own
+                failed.variant = run.variant
                 raise
             variants.append(run.variant)
         if not variants:
-            return Outcome("skipped", message="no kernel variant accepted the case")
-        return Outcome("passed", variants=tuple(filter(None, variants)))
+            raise Skipped("no kernel variant accepted the case")
+        caveat = ""
+        if self._needs_plain_memory:
+            caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
+            if self.runtime.abilities.lends_parts:
+                caveat = "buffers of their own, with no canaries around them"
+        names = tuple(filter(None, variants))
+        return Outcome("passed", variants=names, is_empty=problem.is_empty, caveat=caveat)
 
-    def _own_runs(self, problem: Problem, chance: random.Random, thorough: bool) -> Iterator[Run]:
+    def _runs(self, problem: Problem, seed: int | None) -> Iterator[Run]:
+        chance = random.Random(seed) if seed is not None and self.target.has_many_runs else None
         with self._charged():
-            yield from own_runs(problem, self._context, chance, thorough or self._in_sequence)
+            yield from self.target.runs(problem, self.runtime, chance)
 
-    def _placements(self, problem: Problem, every: bool, turn: int) -> Iterable[Placement]:
-        """Each has another poison than the one before, and on a CPU another guard."""
-        options = [Placement.FRONT, Placement.BACK]
-        if problem.case.IN_PLACE:  # a stray write shows better on a canary than on a guard
-            options = [Placement.CANARIES, Placement.BACK, Placement.FRONT]
-        if every:
-            return options if self._memory.has_guards else options[:2]
+    def _placements(
+        self, expectation: Expectation, effort: Effort, turn: int
+    ) -> Sequence[tuple[Placement, bool]]:
+        """Each with whether its poison is inverted, which it is in every other one."""
+        has_guards = self.runtime.abilities.has_guards
+        every = _CAREFUL if effort and has_guards else _QUICK
+        options = [(placement, placement.inputs is Guard.BACK) for placement in every]
+        if isinstance(expectation, Stream):  # a run takes minutes, and its poison never matches
+            canaries = Placement(Guard.NONE, Guard.NONE), False
+            return [canaries, options[-1]] if effort and has_guards else options[-1:]
+        if effort is Effort.THOROUGH or not self.target.has_many_runs:
+            return options
         # The guard in front is exact for every size, so other cases see to that one.
-        if any(
-            info.allocation * info.dtype.itemsize % GUARD_ALIGNMENT == 0 for info in problem.inputs
-        ):
-            return [Placement.BACK]
-        return [options[turn % len(options)]]
+        is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.problem.blocks)
+        return options[int(is_exact) or turn % 2 :: 2]
 
     def _compare(
         self,
-        scene: Scene,
+        expectation: Expectation,
         run: Run,
         placement: Placement,
-        stages: dict[Placement, Stage],
-        thorough: bool,
+        inverted: bool,
+        effort: Effort,
     ) -> None:
-        inverted = placement is Placement.BACK
-        if placement not in stages:
-            stages[placement] = scene.stage(self._memory, placement, inverted)
-        after = self._launch(scene, run, stages[placement])
-        if scene.matches(stages[placement], after):
-            return
-        mismatch = Mismatch(scene, stages[placement], after)
-        if mismatch.unwritten.any():
-            other = scene.stage(self._memory, placement, not inverted)
-            mismatch.refine(Mismatch(scene, other, self._launch(scene, run, other)))
-        explains = thorough and scene.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS
-        raise Failed(mismatch.kind, mismatch.message, explain(mismatch) if explains else None)
+        def attempt(is_plain: bool) -> Failed | Mismatch | None:
+            try:
+                return self._launch(expectation, run, placement, inverted, is_plain)
+            except Failed as failed:
+                return failed
 
-    def _launch(self, scene: Scene, run: Run, stage: Stage) -> Sequence[Array]:
-        with self._charged(allocates=True):
-            allocations = self._memory.load(stage.images)
+        found = attempt(self._needs_plain_memory)
+        if found is None:
+            return
+        if self._may_need_plain_memory(found) and all(
+            attempt(True) is None and attempt(False) for _ in range(_PLAIN_MEMORY_TRIALS)
+        ):
+            self._needs_plain_memory = True
+            return
+        if isinstance(found, Failed):
+            raise found
+        if found.has_unwritten and (
+            other := self._again(found.scene, run, placement, not inverted)
+        ):
+            found.refine(other)
+        evidence = None
+        if effort is Effort.THOROUGH and found.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS:
+            witness = self._again(self._on_other_data(found.problem), run, placement, inverted)
+            evidence = explain(self.target.operator, found, witness)
+        raise Failed(found.kind, found.message, evidence)
+
+    def _may_need_plain_memory(self, found: Failed | Mismatch) -> bool:
+        """A target may rely on what any allocator gives: whole buffers that start on 16 bytes."""
+        lacks_alignment = not self.target.domain.strided and self.target.alignment == 1
+        return (
+            (self.runtime.abilities.lends_parts or lacks_alignment)
+            and found.kind in ("error", "unwritten", "wrong_value")
+            and not (self._needs_plain_memory or self.is_broken or self.target.has_many_runs)
+        )
+
+    def _on_other_data(self, problem: Problem) -> Scene:
+        """The same indices, since they are arguments as much as data."""
+        case = problem.case.changed(data="random", seed=problem.case.seed + 1)
+        blocks = self.target.operator.problem(case).blocks
+        return Scene(dataclasses.replace(problem, blocks=blocks), self._excuses)
+
+    def _again(
+        self, scene: Scene, run: Run, placement: Placement, inverted: bool
+    ) -> Mismatch | None:
+        return self._launch(scene, run, placement, inverted, self._needs_plain_memory)
+
+    def _request(self, block: Block, placement: Placement, is_plain: bool) -> Request:
+        alignment = self.target.alignment
+        if is_plain and not self.target.domain.strided:
+            alignment = ALLOCATOR_ALIGNMENT
+        size, guard = block.dtype.itemsize, placement[block.is_written]
+        slack = 0 if block.is_written else self.target.read_slack + -self.target.read_slack % size
+        return Request(block.nbytes, guard, math.lcm(alignment, size), slack, is_plain)
+
+    def _launch(
+        self,
+        expectation: Expectation,
+        run: Run,
+        placement: Placement,
+        inverted: bool,
+        is_plain: bool,
+    ) -> Mismatch | None:
+        """Poison, run and compare. A large case's first wrong piece is raised as its failure."""
+        runtime = self.runtime
+        requests = [self._request(b, placement, is_plain) for b in expectation.problem.blocks]
+        with self._charged(is_target=False):
+            margins = runtime.place(requests)
+            for piece in expectation.pieces(margins, inverted):
+                runtime.write(piece.block, piece.offset, piece.before)
+            runtime.start()
         with self._charged():
-            run.launch(
-                list(map(Tensor, scene.problem.infos, allocations, itertools.repeat(self._queue)))
-            )
-            after = self._memory.read()
-        if self._simulated:
-            simulator.require_clean(self._take_log())
-        return after
+            try:
+                run.launch()
+            finally:
+                self._returned()
+            runtime.wait()
+        with self._charged(is_target=False):
+            for piece in expectation.pieces(margins, inverted):
+                actual = runtime.read(piece.block, piece.offset, len(piece.after))
+                if not expectation.agrees(piece, actual):
+                    if isinstance(expectation, Stream):
+                        raise expectation.failure(piece, actual)
+                    assert isinstance(expectation, Scene)
+                    pieces = expectation.pieces(margins, inverted)
+                    after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
+                    return Mismatch(expectation, margins, pieces, after)
+        return None
 
     @contextlib.contextmanager
-    def _charged(self, allocates: bool = False) -> Iterator[None]:
-        """Whatever the target or the driver raises in here is a failure of the case.
-
-        Where padcheck itself `allocates`, a lack of memory is not.
-        """
+    def _charged(self, is_target: bool = True) -> Iterator[None]:
+        """What the target's code raises is its failure, unless the machine is to blame. What
+        padcheck's own code raises never is, unless the device has stopped answering."""
         try:
             yield
-        except GeneratorExit:
+        except (GeneratorExit, Misuse):
             raise
         except BaseException as error:
-            if self._queue and not answers(self._queue):
-                raise Failed("crash", f"the device faulted: {user_traceback(error)}") from None
-            if allocates and isinstance(error, MemoryError | cl.MemoryError):
-                raise MemoryError from None
-            if self._simulated:
-                simulator.require_clean(self._take_log())
-            if isinstance(error, Failed):
+            verdict = error if isinstance(error, Failed | Skipped) else self.runtime.classify(error)
+            if not self.runtime.is_healthy():
+                self.is_broken = True
+                verdict = verdict or Failed("crash", f"the device faulted: {user_traceback(error)}")
+            if verdict:
+                raise verdict from None
+            if reason := shortage(error):
+                raise Skipped(reason) from None
+            if isinstance(error, Unsupported | Unavailable) or not is_target:
                 raise
-            raise _as_failure(error) from None
-
-    def variants(self, domain: Domain) -> list[str]:
-        """The kernel variants of padcheck's own operator on this device."""
-        case = OPERATORS[domain.op].draw(Sampler(domain, lambda count: 0), Hints())
-        return [*case.configured(case.infos(), None)._variant_names(self._context), SPLIT, FUNCTION]
+            raise Failed("error", user_traceback(error)) from None
 
     def bad_access(self, address: int) -> Outcome:
         """What a segmentation fault at this address means for the case that is running."""
-        hit = self._memory.guard_at(address) if isinstance(self._memory, GuardedMemory) else None
-        problem = self._problem
-        if hit is None or problem is None:
+        hit = self.runtime.guard_at(address)
+        if hit is None or self._problem is None:
             return failure("crash", f"segmentation fault at address {address:#x}")
-        slot, offset = hit
-        info = problem.infos[min(slot, len(problem.sources))]
-        name = f"input {slot}" if slot < len(problem.sources) else "the output"
-        size = info.allocation * info.dtype.itemsize
-        side = f"{counted(-offset, 'byte')} before the start" if offset < 0 else "past the end"
-        return failure(
-            "out_of_bounds",
-            f"a guard page was hit {side} of {name}, at byte {offset:,} of 0..{size - 1:,}",
-        )
+        return failure("out_of_bounds", guard_message(self._problem.blocks[hit[0]], hit[1]))
 
 
-def _held_bytes(problem: Problem) -> int:
-    """A broadcast source takes little memory, but the golden model copies it out."""
-    return max(problem.nbytes, problem.case.elements * problem.output.dtype.itemsize)
-
-
-def _as_failure(error: BaseException) -> Failed:
-    cause: Any = error
-    while cause is not None:
-        if isinstance(cause, cl.Error) and any(name in str(cause) for name in _BUILD_ROUTINES):
-            lines = [line for line in str(cause).splitlines() if line.strip()]
-            errors = [line for line in lines if "error" in line.lower()]
-            return Failed(
-                "build_error", "\n".join(["the kernel does not build", *(errors or lines)[:8]])
-            )
-        cause = cause.__cause__
-    return Failed("error", user_traceback(error))
+def guard_message(block: Block, offset: int) -> str:
+    side = f"{counted(-offset, 'byte')} before the start" if offset < 0 else "past the end"
+    name = "the output" if block.name == "output" else block.name
+    return f"a guard page was hit {side} of {name}, at byte {offset:,} of 0..{block.nbytes - 1:,}"

@@ -9,45 +9,46 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.cases.spelling import hexadecimal, shown
-from padcheck.validation.checking.mismatch import Mismatch, counted
-from padcheck.validation.checking.outcome import Evidence, Picture, Sample
-from padcheck.validation.checking.patterns import Origins, patterns
+from padcheck.validation.cases.spelling import counted, hexadecimal, shown
+from padcheck.validation.checking.mismatch import Mismatch, OutputFaults
+from padcheck.validation.checking.origins import Origins
+from padcheck.validation.checking.patterns import patterns
+from padcheck.validation.outcome import Evidence, Picture, Sample
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.problems.problem import Role
 
 _SAMPLES = 3
 _ROWS, _COLUMNS = 8, 40
 _MOST_ZONED = 20_000
 
 
-def explain(mismatch: Mismatch) -> Evidence:
-    problem = mismatch.scene.problem
-    if mismatch.changed_sources:
-        index = mismatch.changed_sources[0]
-        changed = np.flatnonzero(mismatch.after[index] != mismatch.before[index])
-        return _outside(mismatch, index, changed - mismatch.fronts[index], mismatch.before[index])
-    if mismatch.stray.size:
-        evidence = _outside(mismatch, len(problem.sources), mismatch.stray, mismatch.wanted)
-        return Evidence(
-            evidence.where, evidence.samples, evidence.picture, patterns(mismatch, None)
-        )
-    origins = Origins(mismatch.scene)
-    indices = _first_indices(mismatch.wrong, _MOST_ZONED)
-    expected = mismatch.region_of(mismatch.wanted)
+def explain(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -> Evidence:
+    """`witness` is the same case on other data, if that fails too. A few elements fit many
+    stories by chance, so only what both show is told."""
+    problem, dtype = mismatch.problem, mismatch.problem.dtype
+    found = patterns(operator, mismatch, witness)
+    if mismatch.outside:
+        return _outside(mismatch, next(iter(mismatch.outside)), found)
+    faults = mismatch.first_wrong
+    origins = Origins(problem, faults.number)
+    name = f"output {faults.number}" if len(problem.outputs) > 1 else "output"
+    indices = _first_indices(faults.wrong, _MOST_ZONED)
     samples = [
         Sample(
-            f"output{list(index)}",
-            _value(expected[index], mismatch.scene.dtype),
-            _value(mismatch.actual[index], mismatch.scene.dtype),
+            f"{name}{list(index)}",
+            _value(faults.expected[index], dtype),
+            _value(faults.actual[index], dtype),
             origins.name(index),
             "the poison: never written"
-            if mismatch.unwritten[index]
-            else _source_of(mismatch, int(mismatch.actual[index])),
+            if faults.untouched[index]
+            else _source_of(mismatch, witness, faults.number, index),
         )
         for index in _spread(indices)
     ]
-    marks = np.where(mismatch.unwritten, "?", np.where(mismatch.wrong, "X", "."))
-    picture = _picture("output", marks, expected, mismatch.actual, indices[0], mismatch.scene.dtype)
-    return Evidence(_where(mismatch, indices), samples, picture, patterns(mismatch, origins))
+    marks = np.where(faults.wrong, np.where(faults.untouched, "?", "X"), ".")
+    picture = _picture(name, marks, faults.expected, faults.actual, indices[0], dtype)
+    zones = [operator.zone(problem.call, index) or origins.zone(index) for index in indices]
+    return Evidence(_where(faults, zones), samples, picture, found)
 
 
 def _first_indices(mask: Array, most: int) -> list[tuple[int, ...]]:
@@ -68,13 +69,12 @@ def _value(bits: int, dtype: DataType) -> str:
 def _tally(zones: Sequence[str]) -> str:
     counts = Counter(filter(None, zones)).most_common()
     listed = [f"{count:,} in {zone}" for zone, count in counts[:4]]
-    return ", ".join(listed + ["..."] * (len(counts) > 4))
+    return ", ".join([*listed, "..."] if len(counts) > 4 else listed)
 
 
-def _where(mismatch: Mismatch, indices: Sequence[tuple[int, ...]]) -> str:
-    wrong = mismatch.wrong
-    parts = [_tally([mismatch.scene.problem.case.zone(index) for index in indices])]
-    if len(indices) == _MOST_ZONED and parts[0]:
+def _where(faults: OutputFaults, zones: Sequence[str]) -> str:
+    wrong, parts = faults.wrong, [_tally(zones)]
+    if len(zones) == _MOST_ZONED and parts[0]:
         parts[0] += f" (of the first {_MOST_ZONED:,})"
     columns = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(axis=0))
     first, last, width = int(columns[0]), int(columns[-1]), wrong.shape[-1]
@@ -95,67 +95,81 @@ def _index_of(view: Layout, address: int) -> list[int] | None:
     return [int(i) for i in hits[0]] if len(hits) else None
 
 
-def _source_of(mismatch: Mismatch, bits: int) -> str:
-    """The one place that holds this value, if there is exactly one."""
-    problem, places = mismatch.scene.problem, []
-    if problem.constant == bits and problem.case.mode_name == "constant":
-        places.append("the constant")
-    for index, info in enumerate(problem.inputs):
-        addresses = np.flatnonzero(mismatch.before[index] == bits) - mismatch.fronts[index]
-        inside = addresses[(addresses >= 0) & (addresses < info.allocation)]
-        # Canaries hold every narrow value many times over, so only those next to the input count.
-        beside = addresses[(addresses >= -4) & (addresses < info.allocation + 4)]
-        for address in (inside if inside.size else beside)[:3].tolist():
-            element = _index_of(info.layout, address)
-            name = f"input {index}"
-            places.append(f"{name}{element}" if element else f"address {address}, outside {name}")
+def _holders(mismatch: Mismatch, bits: int) -> set[tuple[int, int]]:
+    """Each block and address that held this value, in or next to a tensor that is read."""
+    places: set[tuple[int, int]] = set()
+    for block in {x.block for x in mismatch.problem.read if x.role is not Role.INDEX}:
+        image, size = mismatch.images[block], mismatch.problem.blocks[block].size
+        addresses = np.flatnonzero(image.before == bits) - image.front
+        # Canaries hold every narrow value many times over, so only the nearest count.
+        near = addresses[(addresses >= -4) & (addresses < size + 4)]
+        places.update((block, address) for address in near.tolist())
+    return places
+
+
+def _source_of(
+    mismatch: Mismatch, witness: Mismatch | None, output: int, index: tuple[int, ...]
+) -> str:
+    """The place that holds this element's actual value, on both sets of data."""
+    problem, bits = mismatch.problem, int(mismatch.outputs[output].actual[index])
+    if problem.requantizes or witness is None:
+        return ""
+    again = int(witness.outputs[output].actual[index])
+    if bits == again == problem.constant:
+        return "the constant"
+    places = []
+    for block, address in sorted(_holders(mismatch, bits) & _holders(witness, again))[:3]:
+        name = problem.blocks[block].name
+        views = [operand.box for operand in problem.read if operand.block == block]
+        element = _index_of(views[0], address)
+        places.append(f"{name}{element}" if element else f"address {address}, outside {name}")
     if len(places) > 2:
         return "one of several places"
     return " or ".join(places) or "no source element"
 
 
-def _zone_of(mismatch: Mismatch, slot: int, address: int, in_view: Array) -> str:
-    problem = mismatch.scene.problem
-    if not 0 <= address < len(in_view):
+def _outside(mismatch: Mismatch, number: int, found: list[str]) -> Evidence:
+    """Evidence of writes to a block that had to keep those bytes."""
+    problem, image, addresses = mismatch.problem, mismatch.images[number], mismatch.outside[number]
+    name, dtype, size, _, is_written = problem.blocks[number]
+    operand = next(x for x in (*problem.outputs, *problem.inputs) if x.block == number)
+    front, wanted, after = image.front, image.wanted, image.after
+    in_view = np.zeros(size, bool)
+    operand.info.layout.view(in_view)[...] = True
+    inside, gaps = name, f"the gaps of {name}"
+    if is_written:
+        inside, gaps = "the part of the output to be kept", "the gaps of the output"
+    if operand.box.size > operand.info.size:
+        inside, gaps = "the valid region", "the halo or slack outside the ring"
+
+    def zone(address: int) -> str:
+        if 0 <= address < size:
+            return inside if in_view[address] else gaps
         return f"the canary {'before' if address < 0 else 'after'} the buffer"
-    if slot < len(problem.sources):
-        return f"input {slot}" if in_view[address] else f"the gaps of input {slot}"
-    if problem.case.IN_PLACE:
-        return "the valid region" if in_view[address] else "the halo or slack outside the ring"
-    return "the part of the output to be kept" if in_view[address] else "the gaps of the output"
 
-
-def _outside(mismatch: Mismatch, slot: int, addresses: Array, wanted: Array) -> Evidence:
-    """Evidence of writes at these addresses of tensor `slot`, which had to keep its bytes."""
-    problem, dtype = mismatch.scene.problem, mismatch.scene.dtype
-    info, front, after = problem.infos[slot], mismatch.fronts[slot], mismatch.after[slot]
-    name = f"input {slot}" if slot < len(problem.sources) else "output"
-    in_view = np.zeros(info.allocation, bool)
-    info.layout.view(in_view)[...] = True
     listed = addresses[:_MOST_ZONED].tolist()
-    where = _tally([_zone_of(mismatch, slot, address, in_view) for address in listed])
     samples = [
         Sample(
-            f"{name} address {address} of 0..{info.allocation - 1}",
+            f"{name} address {address} of 0..{size - 1}",
             _value(wanted[front + address], dtype),
             _value(after[front + address], dtype),
             "its old bytes",
-            _source_of(mismatch, int(after[front + address])),
+            "",
         )
         for (address,) in _spread([(address,) for address in listed])
     ]
     marks = np.where(after != wanted, "X", ".")
     marks[front + addresses] = "!"
-    if element := _index_of(info.footprint, listed[0]):
-        views = [info.footprint.view(image[front:]) for image in (marks, wanted, after)]
+    if element := _index_of(operand.info.footprint, listed[0]):
+        views = [image.view(operand.info.footprint, each) for each in (marks, wanted, after)]
         picture = _picture(name, views[0], views[1], views[2], element, dtype)
     else:
         start = max(front + listed[0] - _COLUMNS // 2, 0)
-        row = [image[start : start + _COLUMNS] for image in (marks, wanted, after)]
+        row = [each[start : start + _COLUMNS] for each in (marks, wanted, after)]
         line = _picture("", row[0], row[1], row[2], [0], dtype)
         caption = f"{name} memory, addresses {start - front} to {start - front + len(row[0]) - 1}"
         picture = Picture(caption, 0, start - front, line.marks, line.expected, line.actual)
-    return Evidence(where, samples, picture, [])
+    return Evidence(_tally(list(map(zone, listed))), samples, picture, found)
 
 
 def _picture(

@@ -3,80 +3,117 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.checking.outcome import Kind
-from padcheck.validation.checking.scene import Scene, Stage
+from padcheck.reference.layout import Layout
+from padcheck.validation.cases.spelling import counted
+from padcheck.validation.checking.pieces import Piece
+from padcheck.validation.checking.scene import Scene
+from padcheck.validation.outcome import Kind
+from padcheck.validation.runtimes.runtime import Margins
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+@dataclass
+class Image:
+    """One block with its canaries, in elements. The block begins at `front`."""
+
+    front: int
+    before: Array
+    wanted: Array
+    after: Array
+
+    def view(self, layout: Layout, image: Array) -> Array:
+        return layout.view(image[self.front :])
+
+
+@dataclass
+class OutputFaults:
+    """Each array has the shape of the output's box."""
+
+    number: int
+    expected: Array
+    actual: Array
+    wrong: Array
+    untouched: Array
 
 
 class Mismatch:
-    """`wrong` and `unwritten` have the region's shape. `stray` holds addresses in the output's
-    allocation, which may be negative or past its end."""
+    """`outside` has, for each block, the addresses that had to keep their bytes and did not."""
 
-    def __init__(self, scene: Scene, stage: Stage, after: Sequence[Array]) -> None:
-        self.scene, self.stage = scene, stage
-        problem, bits = scene.problem, scene.dtype.bits
-        self.after = [content.copy().view(bits) for content in after]
-        self.before = [image.content.view(bits) for image in stage.images]
-        self.fronts = [image.front // bits.itemsize for image in stage.images]
-        self.wanted = stage.wanted.view(bits)
-        self.changed_sources = [
-            index
-            for index in range(len(problem.sources))
-            if (self.after[index] != self.before[index]).any()
-        ]
+    def __init__(
+        self,
+        scene: Scene,
+        margins: Sequence[Margins],
+        pieces: Sequence[Piece],
+        after: Sequence[Array],
+    ) -> None:
+        self.scene, self.problem = scene, scene.problem
+        self.images: list[Image] = []
+        for block, (front, _), piece, actual in zip(
+            self.problem.blocks, margins, pieces, after, strict=True
+        ):
+            scene.agrees(piece, actual)
+            contents = (
+                x.view(block.dtype.bits) for x in (piece.before, piece.after, actual.copy())
+            )
+            self.images.append(Image(front // block.dtype.itemsize, *contents))
+        differences = [image.after != image.wanted for image in self.images]
+        self.outputs, self._to_write = [], 0
+        for number, output in enumerate(self.problem.outputs):
+            image, to_write = self.images[output.block], scene.to_write[number]
+            differs = image.view(output.box, differences[output.block])
+            wrong = differs.copy() if to_write is None else differs & to_write
+            differs &= ~wrong
+            expected, actual, before = (
+                image.view(output.box, each) for each in (image.wanted, image.after, image.before)
+            )
+            self.outputs.append(OutputFaults(number, expected, actual, wrong, actual == before))
+            self._to_write += wrong.size if to_write is None else int(to_write.sum())
+        self.outside = {
+            block: np.flatnonzero(differs) - self.images[block].front
+            for block, differs in enumerate(differences)
+            if differs.any()
+        }
 
-        differs = self.after[-1] != self.wanted
-        allocation = differs[self.fronts[-1] :]
-        in_region = problem.region.view(allocation)
-        self.wrong = in_region.copy()
-        in_region[...] = False
-        if problem.case.IN_PLACE:  # the valid region is in the box, but must not be written
-            valid, flags = problem.output.layout, np.zeros_like(allocation)
-            problem.region.view(flags)[...] = self.wrong
-            valid.view(allocation)[...] = valid.view(flags)
-            valid.view(flags)[...] = False
-            self.wrong = problem.region.view(flags)
-        self.stray = np.flatnonzero(differs) - self.fronts[-1]
-        self.actual = self.region_of(self.after[-1])
-        self.untouched = self.actual == self.region_of(self.before[-1])
-        self.unwritten = self.wrong & self.untouched
+    @property
+    def first_wrong(self) -> OutputFaults:
+        return next((each for each in self.outputs if each.wrong.any()), self.outputs[0])
 
-    def region_of(self, image: Array) -> Array:
-        return self.scene.problem.region.view(image[self.fronts[-1] :])
+    def _counts(self) -> tuple[int, int]:
+        unwritten = sum(int((each.wrong & each.untouched).sum()) for each in self.outputs)
+        return sum(int(each.wrong.sum()) for each in self.outputs) - unwritten, unwritten
+
+    @property
+    def has_unwritten(self) -> bool:
+        return self._counts()[1] > 0
 
     def refine(self, other: Mismatch) -> None:
         """A wrong value can equal its poison by chance, but not the other poison as well."""
-        self.unwritten &= other.untouched
+        for mine, theirs in zip(self.outputs, other.outputs, strict=True):
+            mine.untouched &= theirs.untouched
 
     @property
     def kind(self) -> Kind:
-        if self.changed_sources:
+        if not all(self.problem.blocks[block].is_written for block in self.outside):
             return "input_modified"
-        if self.stray.size:
+        if self.outside:
             return "stray_write"
-        return "unwritten" if (self.unwritten == self.wrong).all() else "wrong_value"
+        return "wrong_value" if self._counts()[0] else "unwritten"
 
     @property
     def message(self) -> str:
-        problem, parts = self.scene.problem, []
-        for index in self.changed_sources[:3]:
-            changed = int((self.after[index] != self.before[index]).sum())
-            parts.append(f"{counted(changed, 'element')} in or beside input {index} changed")
-        if self.stray.size:
-            parts.append(
-                f"{counted(self.stray.size, 'element')} written that must keep their bytes"
-            )
-        wrong, unwritten = int(self.wrong.sum()), int(self.unwritten.sum())
-        to_write = problem.region.size - problem.output.size * problem.case.IN_PLACE
-        if wrong > unwritten:
-            parts.append(f"{wrong - unwritten:,} of {counted(to_write, 'element')} wrong")
+        parts, (wrong, unwritten) = [], self._counts()
+        for number, addresses in list(self.outside.items())[:3]:
+            block, elements = self.problem.blocks[number], counted(addresses.size, "element")
+            if block.is_written:
+                parts.append(f"{elements} written that must keep their bytes")
+            else:
+                parts.append(f"{elements} in or beside {block.name} changed")
+        if wrong:
+            parts.append(f"{wrong:,} of {counted(self._to_write, 'element')} wrong")
         if unwritten:
-            parts.append(f"{unwritten:,} of {counted(to_write, 'element')} never written")
+            parts.append(f"{unwritten:,} of {counted(self._to_write, 'element')} never written")
         return "; ".join(parts)

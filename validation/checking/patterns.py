@@ -1,89 +1,84 @@
-"""Names a fault's pattern, but only where a hypothesis gives exactly the bits that were seen."""
+"""Names a fault's pattern, but only where it gives exactly the bits that were seen."""
 
 from __future__ import annotations
 
-import math
+import contextlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
-from padcheck.reference.dtypes import Array
+from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.reference.rules import InvalidArgument
+from padcheck.validation.cases.case import Case
+from padcheck.validation.cases.spelling import is_nan
 from padcheck.validation.checking.mismatch import Mismatch
-from padcheck.validation.checking.scene import Scene
+from padcheck.validation.checking.origins import Origins
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.problems.problem import Operand, Role
 
-_INPUT_SHIFT = 44
 _FLOAT_DETOURS = ("float64", "float32", "float16")
 
 
-class Origins:
-    """For each element of the region, the input and the element that it should come from.
+def patterns(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -> list[str]:
+    """The texts hold no detail of the case, so that those of several cases can be compared.
 
-    Found by running the golden model on element numbers in place of data.
+    If the witness passed, the fault depends on the data, and only a conversion can explain it.
     """
-
-    def __init__(self, scene: Scene) -> None:
-        problem = scene.problem
-        case = problem.case
-        keys = {"constant": -1} if hasattr(case, "constant") else {}
-        inputs = tuple(replace(spec, quantization=None) for spec in case.inputs)
-        output = replace(case.output, quantization=None)
-        twin = case.changed(dtype="int64", inputs=inputs, output=output, **keys)
-        numbers = [
-            np.arange(info.size).reshape(info.shape) + (index << _INPUT_SHIFT)
-            for index, info in enumerate(problem.inputs)
-        ]
-        found = twin.expected(twin.problem(), numbers)
-        self._infos = problem.inputs
-        self.input = found >> _INPUT_SHIFT  # -1 for the constant
-        self.element = found & (1 << _INPUT_SHIFT) - 1
-
-    def name(self, index: tuple[int, ...]) -> str:
-        source = int(self.input[index])
-        if source < 0:
-            return "the constant"
-        element = np.unravel_index(self.element[index], self._infos[source].shape)
-        return f"input {source}{[int(i) for i in element]}"
-
-
-def patterns(mismatch: Mismatch, origins: Origins | None) -> list[str]:
-    """The texts hold no detail of the case, so that those of several cases can be compared."""
-    found = [*_other_calls(mismatch), *_ignored_layouts(mismatch)]
-    if origins and mismatch.kind == "wrong_value":
-        is_constant = origins.input[mismatch.wrong] < 0
-        expected = mismatch.scene.expected[mismatch.wrong]
-        actual = mismatch.actual[mismatch.wrong]
-        if is_constant.all():
-            found += _converted_constant(mismatch.scene, expected, actual)
-        elif not is_constant.any():
-            found += _converted_data(mismatch.scene, expected, actual)
-            found += _shift(mismatch, origins)
+    found = list(_conversions(mismatch))
+    if witness:
+        found += _misplacements(operator, mismatch)
+        again = {*_conversions(witness), *_misplacements(operator, witness)}
+        found = [text for text in found if text in again]
     return list(dict.fromkeys(found))
 
 
-def _other_calls(mismatch: Mismatch) -> Iterator[str]:
-    scene = mismatch.scene
-    for text, other in scene.problem.case.mistakes():
-        try:
-            problem = other.problem()
-        except InvalidArgument:
-            continue
-        if problem.output.allocation == scene.problem.output.allocation:
-            result = other.expected(problem, scene.arrays).view(scene.dtype.bits)
-            if _gives(mismatch, problem.region, result):
-                yield text
+def _misplacements(operator: Operator, mismatch: Mismatch) -> Iterator[str]:
+    case = mismatch.problem.case
+    if case.after:  # what looks like another argument is then just as well an earlier call's
+        for name, value in operator.call(case.after[-1]).arguments.items():
+            stale = operator.canonical(case.with_arguments(**{name: value}))
+            if case.after[-1].op == case.op and _is_result_of(operator, mismatch, stale):
+                yield f"the output is what the earlier call's {name} gives"
+        return
+    for text, other in operator.mistakes(case):
+        if _is_result_of(operator, mismatch, other):
+            yield text
+    yield from _ignored_layouts(mismatch)
+    if mismatch.problem.requantizes:
+        unconverted = mismatch.problem.move(mismatch.scene.arrays, None)
+        if _gives(mismatch, [output.box for output in mismatch.problem.outputs], unconverted):
+            yield "the codes are copied without requantizing"
+    elif mismatch.kind == "wrong_value":
+        yield from _shift(mismatch)
 
 
-def _gives(mismatch: Mismatch, region: Layout, result: Array) -> bool:
-    """Whether writing this result there, and nothing else, leaves the output as it was seen."""
-    image = mismatch.before[-1].copy()
-    low, high = region.reach
-    if low < 0 or mismatch.fronts[-1] + high > len(image):
-        return False
-    region.view(image[mismatch.fronts[-1] :])[...] = result
-    return np.array_equal(image, mismatch.after[-1])
+def _is_result_of(operator: Operator, mismatch: Mismatch, other: Case) -> bool:
+    with contextlib.suppress(InvalidArgument):
+        problem = operator.problem(other)
+        if [block.size for block in problem.blocks] == [b.size for b in mismatch.problem.blocks]:
+            results = problem.results([_read(mismatch, x, x.box) for x in problem.read])
+            return _gives(mismatch, [output.box for output in problem.outputs], results)
+    return False
+
+
+def _gives(mismatch: Mismatch, boxes: Sequence[Layout], results: Sequence[Array]) -> bool:
+    """Whether writing these results there, and nothing else, leaves the outputs as seen."""
+    outputs = mismatch.problem.outputs
+    written = {output.block: mismatch.images[output.block].before.copy() for output in outputs}
+    for output, box, result in zip(outputs, boxes, results, strict=True):
+        image, (low, high) = mismatch.images[output.block], box.reach
+        if low < 0 or image.front + high > len(image.before):
+            return False
+        image.view(box, written[output.block])[...] = result.view(image.before.dtype)
+    return all(np.array_equal(bits, mismatch.images[n].after) for n, bits in written.items())
+
+
+def _read(mismatch: Mismatch, operand: Operand, view: Layout) -> Array:
+    image, storage = mismatch.images[operand.block], operand.info.dtype.storage
+    if not image.before.size:
+        return np.zeros(view.shape, storage)
+    return np.asarray(image.before.take(view.addresses() + image.front, mode="clip")).view(storage)
 
 
 def _careless(view: Layout) -> Iterator[tuple[str, Layout]]:
@@ -94,90 +89,109 @@ def _careless(view: Layout) -> Iterator[tuple[str, Layout]]:
 
 
 def _ignored_layouts(mismatch: Mismatch) -> Iterator[str]:
-    scene, problem = mismatch.scene, mismatch.scene.problem
-    for text, region in _careless(problem.region):
-        if _gives(mismatch, region, scene.expected):
-            yield f"the output's {text}"
+    problem = mismatch.problem
+    boxes = [output.box for output in problem.outputs]
+    for readings in zip(*map(_careless, boxes), strict=True):
+        if _gives(mismatch, [view for _, view in readings], mismatch.scene.expected):
+            yield f"the output's {readings[0][0]}"
             break
-    for readings in zip(*(_careless(info.layout) for info in problem.sources), strict=True):
-        arrays = [_read(mismatch, index, view) for index, (_, view) in enumerate(readings)]
-        result = problem.case.expected(problem, arrays).view(scene.dtype.bits)
-        if _gives(mismatch, problem.region, result):
-            yield f"the source's {readings[0][0]}"
-            break
+    for role, owner in (Role.SOURCE, "source's"), (Role.INDEX, "indices'"):
+        for readings in zip(*(_careless(operand.box) for operand in problem.read), strict=True):
+            arrays = [
+                _read(mismatch, operand, view if operand.role is role else operand.box)
+                for operand, (_, view) in zip(problem.read, readings, strict=True)
+            ]
+            with contextlib.suppress(InvalidArgument):
+                if _gives(mismatch, boxes, problem.results(arrays)):
+                    yield f"the {owner} {readings[0][0]}"
+                    break
 
 
-def _read(mismatch: Mismatch, index: int, view: Layout) -> Array:
-    image = mismatch.before[index]
-    if not image.size:
-        return np.zeros(view.shape, mismatch.scene.dtype.storage)
-    bits = image.take(view.addresses() + mismatch.fronts[index], mode="clip")
-    return bits.view(mismatch.scene.dtype.storage)
+def _shift(mismatch: Mismatch) -> Iterator[str]:
+    problem, texts = mismatch.problem, []
+    for faults in [each for each in mismatch.outputs if each.wrong.any()]:
+        origins = Origins(problem, faults.number)
+        numbers, elements = origins.operand[faults.wrong], origins.element[faults.wrong]
+        if (numbers < 0).any():
+            return
+        for number in np.unique(numbers).tolist():
+            operand, mine = problem.read[number], numbers == number
+            image, addresses = mismatch.images[operand.block], operand.box.addresses().ravel()
+            right, actual = (
+                addresses[elements[mine]] + image.front,
+                faults.actual[faults.wrong][mine],
+            )
+            texts.append(
+                {
+                    f"a shift by one: each wrong value is the {word} element on axis {axis}"
+                    for axis in range(-len(operand.box.shape), 0)
+                    for step, word in ((1, "next"), (-1, "previous"))
+                    if operand.box.shape[axis] > 1
+                    and np.array_equal(
+                        image.before.take(right + step * operand.box.strides[axis], mode="clip"),
+                        actual,
+                    )
+                }
+            )
+    yield from sorted(set.intersection(*texts))
 
 
-def _shift(mismatch: Mismatch, origins: Origins) -> Iterator[str]:
-    inputs, elements = origins.input[mismatch.wrong], origins.element[mismatch.wrong]
-    actual, infos = mismatch.actual[mismatch.wrong], mismatch.scene.problem.inputs
-    addresses = {int(i): infos[i].layout.addresses().ravel() for i in np.unique(inputs)}
-    for axis in range(-infos[0].rank, 0):
-        for step, word in (1, "next"), (-1, "previous"):
-            if all(
-                infos[i].shape[axis] > 1
-                and mismatch.before[i].size
-                and np.array_equal(
-                    mismatch.before[i].take(
-                        known[elements[inputs == i]]
-                        + mismatch.fronts[i]
-                        + step * infos[i].strides[axis],
-                        mode="clip",
-                    ),
-                    actual[inputs == i],
-                )
-                for i, known in addresses.items()
-            ):
-                yield f"a shift by one: each wrong value is the {word} element on axis {axis}"
+def _conversions(mismatch: Mismatch) -> Iterator[str]:
+    problem = mismatch.problem
+    if mismatch.kind != "wrong_value":
+        return
+    expected = np.concatenate([each.expected[each.wrong] for each in mismatch.outputs])
+    actual = np.concatenate([each.actual[each.wrong] for each in mismatch.outputs])
+    origins = problem.origins()
+    is_constant = np.concatenate([origins[x.number][x.wrong] < 0 for x in mismatch.outputs])
+    if problem.requantizes:
+        apart = expected.view(problem.dtype.storage).astype(int) - actual.view(
+            problem.dtype.storage
+        )
+        if (abs(apart) == 1).all():
+            yield "every wrong code is off by one, as from another rounding"
+    elif is_constant.all() and (actual == actual[0]).all():
+        yield from _converted_constant(mismatch, expected[:1], actual[:1])
+    elif not is_constant.any():
+        yield from _converted_data(problem.dtype, expected, actual)
 
 
-def _through(bits: Array, scene: Scene, detours: Sequence[str]) -> Iterator[tuple[str, Array]]:
-    values = bits.view(scene.dtype.storage)
-    for detour in detours:
+def _through(bits: Array, dtype: DataType, detours: Sequence[str]) -> Iterator[tuple[str, Array]]:
+    values = bits.view(dtype.storage)
+    for detour in () if dtype.is_complex else detours:
         if np.dtype(detour) != values.dtype:
             with np.errstate(all="ignore"):
                 yield detour, values.astype(detour).astype(values.dtype).view(bits.dtype)
 
 
-def _converted_constant(scene: Scene, expected: Array, actual: Array) -> Iterator[str]:
-    if (actual != actual[0]).any():
-        return
+def _converted_constant(mismatch: Mismatch, expected: Array, actual: Array) -> Iterator[str]:
+    quantization = mismatch.problem.call.quantization
     if actual[0] == 0:
-        is_default = getattr(scene.problem.case, "constant", None) is None
+        is_default = (
+            quantization
+            and quantization.zero_point == expected.view(mismatch.problem.dtype.storage)[0]
+        )
         yield (
             "the constant is code 0, not the zero point" if is_default else "the constant became 0"
         )
         return
-    low_byte = expected[:1].view(np.uint8)[0]
-    if (actual[:1].view(np.uint8) == low_byte).all():
+    if (actual.view(np.uint8) == expected.view(np.uint8)[0]).all():
         yield "the constant's low byte is repeated, as by memset"
-    for detour, bits in _through(expected[:1], scene, (*_FLOAT_DETOURS, "int32", "uint8")):
+    for detour, bits in _through(
+        expected, mismatch.problem.dtype, (*_FLOAT_DETOURS, "int32", "uint8")
+    ):
         if bits[0] == actual[0]:
             yield f"the constant was converted through {detour}"
 
 
-def _converted_data(scene: Scene, expected: Array, actual: Array) -> Iterator[str]:
-    dtype = scene.dtype
+def _converted_data(dtype: DataType, expected: Array, actual: Array) -> Iterator[str]:
     if dtype.is_float:
-        sign = 1 << 8 * dtype.itemsize - 1
-        normal = 1 << dtype.fraction_bits
-        infinity = int(dtype.storage.type(math.inf).view(dtype.bits))
-        was, now = expected & (sign - 1), actual & (sign - 1)
-        nans, tiny = (was > infinity) & (now > infinity), (was < normal) & (now == 0)
+        size = (1 << 8 * dtype.itemsize - 1) - 1
+        nans = is_nan(expected, dtype) & is_nan(actual, dtype)
+        tiny = (expected & size < 1 << dtype.fraction_bits) & (actual & size == 0)
         if (nans | tiny).all():
             yield "the data went through float arithmetic, which changes NaNs, -0.0 or subnormals"
             return
-    if scene.problem.case.has_tolerance:
-        apart = expected.view(dtype.storage).astype(int) - actual.view(dtype.storage)
-        if (abs(apart) == 1).all():
-            yield "every wrong code is off by one, as from another rounding"
-    for detour, bits in _through(expected, scene, _FLOAT_DETOURS):
+    for detour, bits in _through(expected, dtype, _FLOAT_DETOURS):
         if np.array_equal(bits, actual):
             yield f"the data was converted through {detour}"

@@ -1,110 +1,101 @@
-"""The memory of one case before a run, and what it must be afterwards."""
+"""A case that is small enough to hold: its data, its golden results, and an image of each block."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.cases.data import cycle, scrambled
-from padcheck.validation.cases.problem import Problem
-from padcheck.validation.checking.memory import Image, Memory, Placement
+from padcheck.validation.checking.pieces import Excuses, Expectation, Piece, poison
+from padcheck.validation.problems.problem import Problem, Role
+from padcheck.validation.runtimes.runtime import Margins
 
-_POISON_BYTES = 8 * 16381
-
-
-@cache
-def _poison_table(inverted: bool) -> Array:
-    """No byte is 0 or 0xff, the usual stray values, and the two tables differ everywhere."""
-    table = scrambled(np.arange(_POISON_BYTES) + (1 << 40)) % np.uint64(254) + np.uint64(1)
-    poison: Array = table.astype(np.uint8)
-    return ~poison if inverted else poison
+_MOST_CACHED_BYTES = 1 << 22
 
 
-def poison(slot: int, address: int, count: int, inverted: bool) -> Array:
-    """Differs from byte to byte and from tensor to tensor, so that copied poison shows too."""
-    return cycle(_poison_table(inverted), 8 * 1021 * slot + address, count)
+class Scene(Expectation):
+    """`arrays` holds what the function reads, and `expected` the bits of each output's box."""
 
+    def __init__(self, problem: Problem, excuses: Excuses) -> None:
+        super().__init__(problem, excuses)
+        self._contents = [b.data.run(0, b.size) if b.data else None for b in problem.blocks]
+        self.arrays = []
+        for operand in problem.read:
+            if (content := self._contents[operand.block]) is None:
+                content = self._contents[operand.block] = np.zeros(
+                    operand.info.allocation, operand.info.dtype.bits
+                )
+                operand.box.view(content.view(operand.info.dtype.storage))[...] = operand.indices
+            self.arrays.append(operand.box.view(content.view(operand.info.dtype.storage)))
+        self.expected = problem.results(self.arrays)
+        self._images: dict[object, list[Piece]] = {}
+        self._fronts: list[int] = []
 
-def spoil(view: Array, expected: Array) -> None:
-    """Make poison differ from the expected result, so that no unwritten element looks right."""
-    clashes = view == expected
-    if clashes.any():
-        view[clashes] ^= 0x55
+    @cached_property
+    def to_write(self) -> list[Array | None]:
+        """For each output, which elements of its box; None for all. In place, those that move."""
+        problem = self.problem
+        if problem.outputs[0].role is not Role.IN_PLACE:
+            return [None] * len(problem.outputs)
+        (origins,) = problem.origins()
+        own = np.arange(*problem.first_numbers[-2:], dtype=origins.dtype).reshape(origins.shape)
+        return [origins != own]
 
+    def elements(self, block: int, image: Array) -> Array:
+        """The bits of a block within an image of it, as it was placed last."""
+        bits = self.problem.blocks[block].dtype.bits
+        return image[self._fronts[block] :][: self.problem.blocks[block].nbytes].view(bits)
 
-class Stage(NamedTuple):
-    """One image for each tensor, the output last, and what the output's must become."""
+    def pieces(self, margins: Sequence[Margins], inverted: bool) -> list[Piece]:
+        self._fronts = [front for front, _ in margins]
+        key = *margins, inverted
+        if key not in self._images:
+            if self.problem.nbytes > _MOST_CACHED_BYTES:
+                self._images.clear()
+            self._images[key] = self._made(margins, inverted)
+        return self._images[key]
 
-    images: list[Image]
-    wanted: Array
-
-
-class Scene:
-    """`tolerant` accepts either neighbour where a requantized value is nearly a tie."""
-
-    def __init__(self, problem: Problem, tolerant: bool) -> None:
-        self.problem = problem
-        self.dtype = dtype = problem.output.dtype
-        self.tolerant = tolerant
-        self.allocations = [
-            data.run(0, info.allocation)
-            for data, info in zip(problem.data(), problem.inputs, strict=True)
+    def _made(self, margins: Sequence[Margins], inverted: bool) -> list[Piece]:
+        problem, images = self.problem, []
+        for number, (block, (front, back)) in enumerate(zip(problem.blocks, margins, strict=True)):
+            images.append(poison(number, -front, front + block.nbytes + back, inverted))
+            if (content := self._contents[number]) is not None and not block.is_written:
+                self.elements(number, images[-1])[:] = content
+        # In a block that is written, only the operands hold data. The gaps keep their poison.
+        for operand in problem.read:
+            content = self._contents[operand.block]
+            if problem.blocks[operand.block].is_written and content is not None:
+                before = self.elements(operand.block, images[operand.block])
+                operand.given.view(before)[...] = operand.given.view(content)
+        outputs = list(zip(problem.outputs, self.expected, self.to_write, strict=True))
+        for output, expected, to_write in outputs:
+            box = output.box.view(self.elements(output.block, images[output.block]))
+            if to_write is not None and output.given == output.box:
+                fresh = poison(output.block, 0, box.nbytes, inverted).view(box.dtype)
+                np.copyto(box, fresh.reshape(box.shape), where=to_write)
+            # No element may look right without having been written.
+            clashes = box == expected if to_write is None else (box == expected) & to_write
+            if clashes.any():
+                box[clashes] ^= 0x55
+        wanted = [
+            x.copy() if b.is_written else x for x, b in zip(images, problem.blocks, strict=True)
         ]
-        self.arrays = [
-            info.layout.view(allocation.view(dtype.storage))
-            for info, allocation in zip(problem.inputs, self.allocations, strict=True)
-        ]
-        self.expected = problem.case.expected(problem, self.arrays).view(dtype.bits)
+        for output, expected, to_write in outputs:
+            box = output.box.view(self.elements(output.block, wanted[output.block]))
+            np.copyto(box, expected, where=True if to_write is None else to_write)
+        return [Piece(n, 0, *pair) for n, pair in enumerate(zip(images, wanted, strict=True))]
 
     @cached_property
     def _neighbours(self) -> list[Array]:
-        results = self.problem.case.alternatives(self.problem, self.arrays)
-        return [result.view(self.dtype.bits) for result in results]
+        """Libraries break ties differently."""
+        return [self.problem.results(self.arrays, lean)[0] for lean in (-1, 1)]
 
-    def elements(self, content: Array, image: Image) -> Array:
-        """The allocation within an image's bytes."""
-        return content[image.front : image.front + image.size].view(self.dtype.bits)
-
-    def stage(self, memory: Memory, placement: Placement, inverted: bool) -> Stage:
-        problem, images = self.problem, []
-        for slot, info in enumerate(problem.infos):
-            size = info.allocation * self.dtype.itemsize
-            is_source = slot < len(problem.inputs)
-            front, back = memory.margins(size, placement if is_source else Placement.CANARIES)
-            images.append(Image(poison(slot, -front, front + size + back, inverted), front, size))
-        for image, allocation in zip(images[:-1], self.allocations, strict=False):
-            self.elements(image.content, image)[:] = allocation
-        output = images[-1]
-        before = self.elements(output.content, output)
-        spoil(problem.region.view(before), self.expected)
-        if problem.case.IN_PLACE:
-            problem.output.layout.view(before)[...] = self.arrays[0].view(self.dtype.bits)
-        wanted = output.content.copy()
-        problem.region.view(self.elements(wanted, output))[...] = self.expected
-        return Stage(images, wanted)
-
-    def matches(self, stage: Stage, after: Sequence[Array]) -> bool:
-        """Whether every byte is as it must be. A tolerated neighbour becomes the wanted value."""
-        if not _same(after[-1], stage.wanted):
-            output = stage.images[-1]
-            actual = self.problem.region.view(self.elements(after[-1], output))
-            wanted = self.problem.region.view(self.elements(stage.wanted, output))
-            for neighbour in (
-                self._neighbours if self.tolerant and self.problem.case.has_tolerance else ()
-            ):
-                np.copyto(wanted, neighbour, where=actual == neighbour)
-            if not _same(after[-1], stage.wanted):
-                return False
-        return all(
-            _same(now, image.content) for now, image in zip(after[:-1], stage.images, strict=False)
-        )
-
-
-def _same(first: Array, second: Array) -> bool:
-    if len(first) < 1 << 16:
-        return first.tobytes() == second.tobytes()
-    return np.array_equal(first, second)
+    def _excuse(self, piece: Piece, actual: Array) -> None:
+        super()._excuse(piece, actual)
+        if self.excuses.ties and self.problem.requantizes:
+            box = self.problem.outputs[0].box
+            wanted, found = (box.view(self.elements(piece.block, x)) for x in (piece.after, actual))
+            for neighbour in self._neighbours:
+                np.copyto(wanted, neighbour, where=found == neighbour)

@@ -1,200 +1,131 @@
-"""Checks tensors too large to hold several times over: filled and compared a piece at a time."""
+"""A case too large to hold several times over. Its pieces come from the operator's formula."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-import pyopencl as cl
 
-from padcheck.device import Tensor, Window
+from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
-from padcheck.reference.golden.pad import CONSTANT, gather
-from padcheck.reference.layout import Layout
-from padcheck.reference.tensor_info import TensorInfo
-from padcheck.validation.cases.case import Case
-from padcheck.validation.cases.problem import Problem
 from padcheck.validation.cases.spelling import hexadecimal
-from padcheck.validation.checking.memory import CANARY_BYTES, base_alignment
-from padcheck.validation.checking.outcome import Failed
-from padcheck.validation.checking.scene import poison
+from padcheck.validation.checking.pieces import Excuses, Expectation, Piece, poison
+from padcheck.validation.outcome import Failed
+from padcheck.validation.problems.operator import Formula
+from padcheck.validation.problems.problem import Operand, Problem, Role
+from padcheck.validation.runtimes.runtime import Margins
 
-PIECE = 1 << 22
-
-
-def can_stream(problem: Problem, tolerant: bool) -> bool:
-    """Pieces of the region must follow one another in memory, and have one right answer."""
-    region, span = problem.region, 1
-    for extent, stride in zip(region.shape[::-1], region.strides[::-1], strict=True):
-        if extent > 1 and not span <= stride <= 4 * span + 64:
-            return False
-        span += (extent - 1) * stride
-    return (
-        region.size > 0
-        and type(problem.case).expected_in is not Case.expected_in
-        and not (tolerant and problem.case.has_tolerance)
-    )
+# Elements. Small enough that the formula's arrays stay in a cache.
+PIECE = 1 << 19
 
 
-class _Allocation:
-    """One tensor between canaries. Addresses count elements, and are negative in front."""
+def can_stream(problem: Problem, excuses: Excuses) -> bool:
+    """Pieces of an output must follow one another in memory, and have one right answer."""
+    for output in problem.outputs:
+        span = 1
+        for extent, stride in zip(output.box.shape[::-1], output.box.strides[::-1], strict=True):
+            if extent > 1 and not span <= stride <= 4 * span + 64:
+                return False
+            span += (extent - 1) * stride
+    blocks = [operand.block for operand in (*problem.inputs, *problem.outputs)]
+    is_shared = any(blocks.count(output.block) > 1 for output in problem.outputs)
+    return not (is_shared or problem.is_empty or (excuses.ties and problem.requantizes))
 
-    def __init__(self, info: TensorInfo, queue: cl.CommandQueue | None) -> None:
-        self._queue, self._bits = queue, info.dtype.bits
-        canary, size = (
-            max(CANARY_BYTES, base_alignment(queue)),
-            info.allocation * info.dtype.itemsize,
-        )
-        self.margin = canary // info.dtype.itemsize
-        self._whole: Any
-        if queue is None:
-            self._whole = np.empty(size + 2 * canary, np.uint8).view(self._bits)
-            memory: Any = self._whole[self.margin : -self.margin]
+
+class Stream(Expectation):
+    def __init__(self, problem: Problem, excuses: Excuses, formula: Formula) -> None:
+        super().__init__(problem, excuses)
+        self._formula = formula
+        self._margins: Sequence[Margins] = ()
+        self._inverted = False
+
+    def pieces(self, margins: Sequence[Margins], inverted: bool) -> Iterator[Piece]:
+        self._margins, self._inverted = margins, inverted
+        for operand in {operand.block: operand for operand in self.problem.inputs}.values():
+            yield from self._input(operand)
+        for number, output in enumerate(self.problem.outputs):
+            yield from self._output(number, output)
+
+    def _piece(self, block: int, start: int, before: Array, after: Array | None = None) -> Piece:
+        content = before.view(np.uint8)
+        wanted = content if after is None else after.view(np.uint8)
+        return Piece(block, self._margins[block].front + start, content, wanted)
+
+    def _kept(self, block: int, start: int, stop: int) -> Iterator[Piece]:
+        """Poison between two byte addresses of a block."""
+        for at in range(start, stop, PIECE):
+            yield self._piece(block, at, poison(block, at, min(PIECE, stop - at), self._inverted))
+
+    def _input(self, operand: Operand) -> Iterator[Piece]:
+        number, block = operand.block, self.problem.blocks[operand.block]
+        front, back = self._margins[number]
+        yield from self._kept(number, -front, 0)
+        if block.data is None:
+            indices = np.zeros(block.size, block.dtype.storage)
+            operand.box.view(indices)[...] = operand.indices
+            yield self._piece(number, 0, indices)
         else:
-            self._whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size + 2 * canary)
-            memory = self._whole.get_sub_region(canary, size) if size else None
-        self.tensor = Tensor(info, memory, queue)
+            for at in range(0, block.size, 8 * PIECE):
+                bits = block.data.run(at, min(8 * PIECE, block.size - at))
+                yield self._piece(number, at * block.dtype.itemsize, bits)
+        yield from self._kept(number, block.nbytes, block.nbytes + back)
 
-    def write(self, address: int, bits: Array) -> None:
-        start = self.margin + address
-        if self._queue is None:
-            self._whole[start : start + len(bits)] = bits
-        else:
-            cl.enqueue_copy(self._queue, self._whole, bits, dst_offset=start * bits.itemsize)
-
-    def read(self, address: int, count: int) -> Array:
-        start = self.margin + address
-        if self._queue is None:
-            held: Array = self._whole[start : start + count]
-            return held
-        bits = np.empty(count, self._bits)
-        cl.enqueue_copy(self._queue, bits, self._whole, src_offset=start * bits.itemsize)
-        return bits
-
-
-class Stream:
-    """Holds the tensors of one case. Launch on `tensors`, then `check`, as often as wanted."""
-
-    def __init__(self, problem: Problem, queue: cl.CommandQueue | None) -> None:
-        self._problem, self._data, self._dtype = problem, problem.data(), problem.output.dtype
-        self._allocations = [_Allocation(info, queue) for info in problem.infos]
-        self.tensors = [allocation.tensor for allocation in self._allocations]
-        for slot, address, bits in self._source_pieces():
-            self._allocations[slot].write(address, bits)
-        for address, before, _ in self._output_pieces():
-            self._allocations[-1].write(address, before)
-
-    def _poison(self, slot: int, start: int, stop: int) -> Array:
-        size = self._dtype.itemsize
-        return poison(slot, start * size, (stop - start) * size, False).view(self._dtype.bits)
-
-    def _source_pieces(self) -> Iterator[tuple[int, int, Array]]:
-        for slot, info in enumerate(self._problem.sources):
-            margin, end = self._allocations[slot].margin, info.allocation
-            yield slot, -margin, self._poison(slot, -margin, 0)
-            for start in range(0, end, PIECE):
-                yield slot, start, self._data[slot].run(start, min(PIECE, end - start))
-            yield slot, end, self._poison(slot, end, end + margin)
-
-    def _output_pieces(self) -> Iterator[tuple[int, Array, Array]]:
-        """Each piece's address, its bits before a run, and its bits after a right one."""
-        problem, slot = self._problem, len(self._problem.sources)
-        margin = self._allocations[-1].margin
-        done = -margin
-        for window in Window.of(problem.region.shape).parts(PIECE):
-            part = problem.region.window(window.start, window.shape)
-            yield from self._kept(slot, done, part.offset)
-            start, done = part.reach
-            expected = problem.case.expected_in(problem, window, self._read)
-            before = self._poison(slot, start, done)
+    def _output(self, number: int, output: Operand) -> Iterator[Piece]:
+        block, size = output.block, self.dtype.itemsize
+        front, back = self._margins[block]
+        done = -front
+        for window in Window.of(output.box.shape).parts(PIECE) if output.box.size else ():
+            part = output.box.window(window.start, window.shape)
+            start, stop = (address * size for address in part.reach)
+            yield from self._kept(block, done, start)
+            expected, stays = self._expected(number, window)
+            before = poison(block, start, stop - start, self._inverted).view(self.dtype.bits)
             view = part._replace(offset=0).view
-            np.invert(expected, out=view(before))
-            if problem.case.IN_PLACE:
-                valid = self._valid_part(window)
-                view(before)[valid] = expected[valid]
             after = before.copy()
             view(after)[...] = expected
-            yield start, before, after
-        yield from self._kept(slot, done, problem.output.allocation + margin)
+            np.invert(expected, out=view(before))
+            if stays is not None:
+                np.copyto(view(before), expected, where=stays)
+            yield self._piece(block, start, before, after)
+            done = stop
+        yield from self._kept(block, done, self.problem.blocks[block].nbytes + back)
 
-    def _kept(self, slot: int, start: int, stop: int) -> Iterator[tuple[int, Array, Array]]:
-        for address in range(start, stop, PIECE):
-            bits = self._poison(slot, address, min(address + PIECE, stop))
-            yield address, bits, bits
+    def _expected(self, number: int, window: Window) -> tuple[Array, Array | None]:
+        """The bits of a window of one output; in place, also which of them stay where they are."""
+        problem, index = self.problem, np.ix_(*map(np.arange, window.start, window.stop))
+        expected = np.full(window.shape, problem.constant or 0, self.dtype.bits)
+        is_in_place = problem.outputs[number].role is Role.IN_PLACE
+        stays = np.zeros(window.shape, bool) if is_in_place else None
+        for source, positions, where in self._formula(problem, number, index):
+            operand, mask = problem.read[source], np.True_ if where is None else where
+            data = problem.blocks[operand.block].data
+            if data is None or not mask.any():
+                continue
+            codes = data.at(operand.box, positions).view(self.dtype.storage)
+            bits = problem.converted(operand, codes).view(self.dtype.bits)
+            np.copyto(expected, bits, where=True if where is None else where)
+            if stays is not None:
+                is_own = np.full(window.shape, operand.role is Role.IN_PLACE)
+                for position, own in zip(positions, index, strict=True):
+                    is_own &= position == own
+                np.copyto(stays, is_own, where=mask)
+        return expected, stays
 
-    def _valid_part(self, window: Window) -> tuple[slice, ...]:
-        """Where the tensor's own view lies within a window of the region around it."""
-        region, valid = self._problem.region, self._problem.output.layout
-        rest, cuts = valid.offset - region.offset, []
-        for start, extent, room, stride in zip(window.start, valid.shape, *region[:2], strict=True):
-            first, rest = divmod(rest, stride) if room > 1 else (0, rest)
-            cuts.append(slice(max(first - start, 0), max(first + extent - start, 0)))
-        return tuple(cuts)
-
-    def _read(self, source: int, indices: Sequence[range | Array]) -> Array:
-        """The bits of an input at these indices, made from their addresses."""
-        view, data = self._problem.inputs[source].layout, self._data[source]
-        shape = [len(index) for index in indices]
-        used = [i if isinstance(i, range) else i[i != CONSTANT] for i in indices]
-        if not all(len(index) for index in used):
-            return np.full(shape, self._problem.constant, self._dtype.bits)
-        bounds = [
-            (i[0], i[-1]) if isinstance(i, range) else (int(i.min()), int(i.max())) for i in used
-        ]
-        box = view.window([low for low, _ in bounds], [high - low + 1 for low, high in bounds])
-        low, high = box.reach
-        if high - low <= 4 * PIECE:
-            bits = box._replace(offset=box.offset - low).view(data.run(low, high - low))
-            if all(isinstance(index, range) for index in indices):
-                return bits
-            places = [
-                np.maximum(_array(i) - low, CONSTANT)
-                for i, (low, _) in zip(indices, bounds, strict=True)
-            ]
-        else:
-            kept = [np.unique(_array(index)) for index in used]
-            bits = data.at(_addresses(view, kept))
-            places = [
-                np.where(_array(i) == CONSTANT, CONSTANT, np.searchsorted(known, _array(i)))
-                for i, known in zip(indices, kept, strict=True)
-            ]
-        return gather(bits, places, self._problem.constant or 0)
-
-    def check(self) -> None:
-        """Compare every byte, and poison the output again for the next run."""
-        for slot, address, bits in self._source_pieces():
-            if not np.array_equal(self._allocations[slot].read(address, len(bits)), bits):
-                raise Failed("input_modified", f"input {slot} changed, from address {address:,} on")
-        output = self._allocations[-1]
-        for address, before, after in self._output_pieces():
-            actual = output.read(address, len(after))
-            if not np.array_equal(actual, after):
-                raise self._failure(address, before, after, actual)
-            if before is not after:
-                output.write(address, before)
-
-    def _failure(self, address: int, before: Array, after: Array, actual: Array) -> Failed:
-        wrong = np.flatnonzero(actual != after)
-        first = int(wrong[0])
-        found, wanted = (hexadecimal(int(bits[first]), self._dtype) for bits in (actual, after))
+    def failure(self, piece: Piece, actual: Array) -> Failed:
+        block = self.problem.blocks[piece.block]
+        bits = block.dtype.bits if len(actual) % block.dtype.itemsize == 0 else np.dtype(np.uint8)
+        before, after, found = (x.view(bits) for x in (piece.before, piece.after, actual))
+        wrong = np.flatnonzero(found != after)
+        address = (piece.offset - self._margins[piece.block].front) // bits.itemsize + int(wrong[0])
+        if not block.is_written:
+            return Failed("input_modified", f"{block.name} changed, from address {address:,} on")
+        now, wanted = (hexadecimal(int(x[wrong[0]]), block.dtype) for x in (found, after))
         message = (
-            f"output address {address + first:,} is {found}, not {wanted};"
+            f"{block.name} address {address:,} is {now}, not {wanted};"
             f" {len(wrong):,} of the {len(after):,} elements in its piece differ"
         )
         if (before[wrong] == after[wrong]).any():
             return Failed("stray_write", message)
         return Failed(
-            "unwritten" if (actual[wrong] == before[wrong]).all() else "wrong_value", message
+            "unwritten" if (found[wrong] == before[wrong]).all() else "wrong_value", message
         )
-
-
-def _array(index: range | Array) -> Array:
-    return np.arange(index.start, index.stop) if isinstance(index, range) else index
-
-
-def _addresses(view: Layout, indices: Sequence[Array]) -> Array:
-    total = np.asarray(view.offset, np.int64)
-    for index, stride in zip(indices, view.strides, strict=True):
-        total = total[..., None] + index * stride
-    return total

@@ -32,7 +32,10 @@ console = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    console.print(printable(text), style=style)
+    try:
+        console.print(printable(text), style=style)
+    except OSError:  # the terminal has hung up, or the output's disk is full
+        console.on_broken_pipe()
 
 
 class Meter:
@@ -58,14 +61,17 @@ class Meter:
             return
         self._shown, elapsed = now, now - self._began
         rate = (tally.done - tally.results.summary.resumed) / elapsed
-        text = f"{tally.done:,}{f' of {self._total:,}' * bool(self._total)} cases"
+        text = (
+            f"{tally.done:,} of {self._total:,} cases" if self._total else f"{tally.done:,} cases"
+        )
         text += f", {len(tally.results.failures):,} failing"
         if rate:
             left = self._seconds - elapsed if self._seconds else (self._total - tally.done) / rate
             text += f", {rate:,.0f} a second, {timedelta(seconds=round(max(left, 0)))} left"
         if self._bar:
             share = elapsed / self._seconds if self._seconds else tally.done / max(self._total, 1)
-            self._bar.update(self._task, completed=share, description=text, refresh=True)
+            with contextlib.suppress(OSError):
+                self._bar.update(self._task, completed=share, description=text, refresh=True)
         else:
             say(text)
 
@@ -75,7 +81,8 @@ class Meter:
 
     def stop(self) -> None:
         if self._bar:
-            self._bar.stop()
+            with contextlib.suppress(OSError):
+                self._bar.stop()
             self._bar = None
 
 
@@ -89,6 +96,8 @@ def show_results(results: Results, every_failure: bool = False) -> None:
         say("\n" + title, "bold yellow" if failure.known else "bold red")
         if not failure.known:
             say(rest)
+        elif failure.cause:
+            say(f"  when     {failure.cause}")
     say()
     for reason in results.reasons:
         say(f"- {reason}")

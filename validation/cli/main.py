@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import io
 import signal
@@ -14,7 +15,8 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 import padcheck
-from padcheck.validation.cli import checks, measures, tools
+from padcheck.validation.cli import checks, selftest, tools
+from padcheck.validation.cli.outputs import remove_stale
 from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.reports.text import printable
 
@@ -61,7 +63,8 @@ def _with_exit_status(command: Callable[..., int]) -> Callable[..., None]:
             status, message = Exit.INTERRUPTED, "interrupted"
         except Exception as error:  # Python's own status 1 would read as "does not conform"
             status, message = Exit.INCOMPLETE, f"padcheck itself failed: {error!r}"
-        typer.echo(printable(f"padcheck: {message}"), err=True)
+        with contextlib.suppress(OSError):
+            typer.echo(printable(f"padcheck: {message}"), err=True)
         raise typer.Exit(int(status))
 
     return wrapped
@@ -73,20 +76,33 @@ for _command in (
     checks.fuzz,
     checks.replay,
     tools.new,
-    measures.selftest,
-    measures.bench,
+    selftest.selftest,
     checks.qualify,
     tools.report,
 ):
     app.command()(_with_exit_status(_command))
 
 
+def _hung_up(number: int, frame: object) -> None:
+    """A closing terminal sends it twice, and the second must not cut the saving short."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _hung_up)
+    remove_stale(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Hypothesis would otherwise leave a cache folder wherever padcheck is run.
-    with tempfile.TemporaryDirectory(prefix="padcheck-") as home:
-        set_hypothesis_home_dir(home)
+    try:
+        home = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
+    except OSError as error:
+        typer.echo(f"padcheck: there is no room for temporary files: {error}", err=True)
+        sys.exit(Exit.INCOMPLETE)
+    with home:
+        set_hypothesis_home_dir(home.name)
         app(prog_name="padcheck")

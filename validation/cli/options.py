@@ -15,10 +15,12 @@ from padcheck.device.host.scheduler import usable_cores
 from padcheck.validation.errors import BadInput, unknown
 from padcheck.validation.generation.plan import Level
 from padcheck.validation.operators import OPERATORS
-from padcheck.validation.running.baseline import read_baseline
-from padcheck.validation.running.feeds import Shard
+from padcheck.validation.reports import baseline as baselines
 from padcheck.validation.running.messages import Setup
-from padcheck.validation.running.session import Settings
+from padcheck.validation.sessions.feeds import Budget, Shard
+from padcheck.validation.sessions.session import Settings
+from padcheck.validation.targets.loading import Spec
+from padcheck.validation.targets.own import OWN
 
 # More workers than this only wait for the one process that makes the cases.
 _MOST_DEFAULT_JOBS = 8
@@ -41,7 +43,10 @@ Targets = Annotated[
 ]
 Ops = Annotated[
     list[str] | None,
-    typer.Option("--op", help=f"Only this operator: {', '.join(OPERATORS)}. May be repeated."),
+    typer.Option(
+        "--op",
+        help=f"Only this operator: {', '.join(OPERATORS)}, or your own. May be repeated.",
+    ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of the drawn cases.")]
 Jobs = Annotated[
@@ -72,10 +77,11 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(numbers[1]), int(numbers[2]))
 
 
-def operator_names(given: Iterable[str] | None) -> list[str]:
+def operator_names(given: Iterable[str] | None, may_be_declared: bool = False) -> list[str]:
+    """An operator that a target's file declares is known only once a worker has loaded it."""
     names = [name.strip().lower() for each in given or () for name in each.split(",")]
     for name in names:
-        if name not in OPERATORS:
+        if name not in OPERATORS and not may_be_declared:
             raise BadInput(unknown("operator", name, OPERATORS))
     return names
 
@@ -88,13 +94,19 @@ def require_seconds(flag: str, seconds: float) -> float:
     return seconds
 
 
+def budget(cases: int | None, seconds: float | None) -> Budget:
+    return Budget(cases, math.inf if seconds is None else require_seconds("--time", seconds))
+
+
 def require_writable(files: Sequence[Path | None] = (), folder: Path | None = None) -> None:
     """Found out before the run, and not after it."""
     for path in filter(None, (*files, folder)):
         nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
         wants_folder = nearest != path or path is folder
         if nearest.is_dir() != wants_folder:
-            raise BadInput(f"cannot write {path}: {nearest} is {'not ' * wants_folder}a directory")
+            raise BadInput(
+                f"cannot write {path}: {nearest} is {'not a' if wants_folder else 'a'} directory"
+            )
         if not os.access(nearest, os.W_OK):
             raise BadInput(f"cannot write {path}: no permission for {nearest}")
 
@@ -112,11 +124,11 @@ def settings(
     if device is not None and not device.strip():
         raise BadInput("--device is empty; leave it out for the default device")
     return Settings(
-        Setup(device, tuple(targets or ())),
-        operator_names(ops),
+        Setup(device, tuple(map(Spec.parse, targets or [OWN]))),
+        operator_names(ops, bool(targets)),
         seed,
         jobs or min(usable_cores(), _MOST_DEFAULT_JOBS),
         require_seconds("--timeout", timeout),
         max_failures,
-        read_baseline(baseline) if baseline else {},
+        baselines.BaselineFile(baseline) if baseline else None,
     )

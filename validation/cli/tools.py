@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from padcheck.validation.checking import simulator
-from padcheck.validation.checking.devices import (
-    HOW_TO_GET,
-    POCL_PLATFORM,
-    SIMULATOR,
-    DeviceInfo,
-    host_info,
-)
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import say, show_results
+from padcheck.validation.cli.outputs import write_all
 from padcheck.validation.errors import BadInput, Exit, Unavailable
+from padcheck.validation.reports.baseline import write_baseline
 from padcheck.validation.reports.html_page import write_html
 from padcheck.validation.reports.junit import write_junit
 from padcheck.validation.reports.merge import merge
-from padcheck.validation.reports.results import HEADLINES, read_results, write_results
-from padcheck.validation.reports.text import table
-from padcheck.validation.running.baseline import write_baseline
+from padcheck.validation.reports.results import read_results, write_results
+from padcheck.validation.reports.text import headline, table
 from padcheck.validation.running.messages import Setup
 from padcheck.validation.running.pool import Pool
+from padcheck.validation.runtimes.host import host_info
+from padcheck.validation.runtimes.opencl.drivers import (
+    HOW_TO_GET,
+    POCL_PLATFORM,
+    SIMULATOR,
+    simulator_library,
+)
+from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.targets.starter import write_starter
 
 
 def _listed(device: str) -> list[DeviceInfo]:
-    with Pool(Setup(device, lists_devices=True), 1, 1) as pool:
+    with Pool(Setup(device), 1, 1) as pool:
         try:
             return pool.list_devices()
         except Unavailable as error:
@@ -41,7 +43,7 @@ def _listed(device: str) -> list[DeviceInfo]:
 def devices() -> int:
     """What can be tested here, and how to get what is missing."""
     found = [(info.index, info) for info in _listed("any")]
-    if simulator.library() and all(info.type != "simulator" for _, info in found):
+    if simulator_library() and all(info.type != "simulator" for _, info in found):
         found += [(SIMULATOR, info) for info in _listed(SIMULATOR)]
     rows = [("--device", "type", "name", "platform", "driver", "largest buffer")]
     for flag, info in [*found, ("host", host_info())]:
@@ -92,18 +94,15 @@ def report(
         say()
         summary, level = results.summary, results.plan.level if results.plan else results.command
         numbers = f"{summary.passed:,}", f"{summary.failed:,}", f"{summary.skipped:,}"
-        rows.append((results.device.label, level, HEADLINES[results.verdict], *numbers))
+        rows.append((results.device.label, level, headline(results), *numbers))
     if len(runs) > 1:
         say("\n".join(table(rows, left=3)))
-    if html:
-        write_html(html, runs)
-    if junit:
-        write_junit(junit, runs)
-    if json_file:
-        write_results(json_file, runs[0])
-    if save_baseline:
-        write_baseline(save_baseline, runs[0])
     exits = {results.exit for results in runs}
-    if Exit.FAILS in exits:
-        return Exit.FAILS
-    return Exit.CONFORMS if exits == {Exit.CONFORMS} else Exit.INCOMPLETE
+    status = Exit.CONFORMS if exits == {Exit.CONFORMS} else Exit.INCOMPLETE
+    return write_all(
+        Exit.FAILS if Exit.FAILS in exits else status,
+        (html, partial(write_html, runs=runs)),
+        (junit, partial(write_junit, runs=runs)),
+        (json_file, partial(write_results, results=runs[0])),
+        (save_baseline, partial(write_baseline, results=runs[0])),
+    )

@@ -1,1 +1,1 @@
-"""Making cases: domains, samplers, sweeps, the Hypothesis search, and plans."""
+"""Plans: sweeps, derived cases and the Hypothesis search."""

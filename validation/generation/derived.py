@@ -2,52 +2,54 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DataType
-from padcheck.reference.rules import InvalidArgument
-from padcheck.validation.cases.case import Case, QuantizationSpec, TensorSpec
-from padcheck.validation.generation.sampler import Hints, Sampler, hard_constants
+from padcheck.validation.cases.case import DERIVED, Case, QuantizationSpec, TensorSpec
+from padcheck.validation.problems.drawing import draw
+from padcheck.validation.problems.inside import admits
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.sampling.hints import DENSE, Hints
+from padcheck.validation.sampling.sampler import Sampler
 
 
-def _near_twins(case: Case, sampler: Sampler) -> Iterator[Case]:
-    """Cases of the same shapes that differ in one other way."""
-    dtype = case.type
+def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Case]:
+    """Cases of the same input shapes that differ in one other way."""
+    call, sources = operator.call(case), case.inputs[: operator.form.sources]
+    indices = case.inputs[len(sources) :]
     yield case.changed(seed=case.seed + 1)
-    yield from (other for _, other in case.mistakes())
-    if hasattr(case, "constant"):
-        yield case.changed(constant=sampler.pick(hard_constants(dtype)))
-    if not case.IN_PLACE:
-        shape = case.output.shape or case.output_shape()
-        quantization = case.output.quantization
-        output = sampler.tensor(shape, dtype, Hints(), is_output=True, quantization=quantization)
-        yield case.changed(output=output)
-        inputs = [
-            sampler.tensor(spec.shape or (), dtype, Hints(), quantization=spec.quantization)
-            for spec in case.inputs
-        ]
-        yield case.changed(inputs=tuple(inputs))
-    if dtype.is_quantized:
-        inputs = [replace(case.inputs[0], quantization=sampler.quantization(dtype))]
-        yield case.changed(inputs=(*inputs, *case.inputs[1:]))
+    yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:6]
+    for name, kind in operator.arguments.items():
+        value = kind.fitted(kind.draw(sampler, Hints(), call), call, sampler.domain.options)
+        yield case.with_arguments(**{name: value})
+    outputs = [sampler.tensor(s, call.dtype, Hints(), is_output=True) for s in case.output_shapes]
+    yield case.changed(outputs=tuple(outputs))
+    moved = [
+        sampler.tensor(spec.shape or (), call.dtype, Hints(), quantization=spec.quantization)
+        for spec in sources
+    ]
+    yield case.changed(inputs=(*moved, *indices))
+    if indices:
+        yield case.changed(inputs=(*sources, replace(indices[0], values=None)), seed=case.seed + 1)
+    if call.dtype.is_quantized:
+        first = replace(case.inputs[0], quantization=sampler.quantization(call.dtype))
+        yield case.changed(inputs=(first, *case.inputs[1:]))
     else:
         yield case.changed(dtype=sampler.dtype(Hints()).value)
 
 
-def stale_pairs(kind: type[Case], sampler: Sampler, count: int) -> Iterator[Case]:
+def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Case]:
     """Each case runs right after a near twin, whose arguments a cache might wrongly keep."""
     for _ in range(count):
         tail = sampler.integer(2, 9), sampler.integer(2, 40)
-        first = kind.draw(sampler, Hints(shape=sampler.ending_in(*tail))).canonical()
-        for twin in _near_twins(first, sampler):
-            try:
-                twin = twin.canonical()
-                if twin != first and sampler.domain.admits(twin):
+        if first := draw(operator, sampler, Hints(shape=sampler.ending_in(*tail))):
+            for twin in map(operator.canonical, _near_twins(operator, first, sampler)):
+                if twin != first and admits(operator, sampler.domain, twin):
                     yield twin.changed(after=(first,))
-            except InvalidArgument:
-                continue
 
 
 def _broken_tensors(case: Case) -> Iterator[tuple[str, Case]]:
@@ -80,36 +82,34 @@ def _broken_tensors(case: Case) -> Iterator[tuple[str, Case]]:
         yield "quantized_type", with_first(replace(plain, quantization=QuantizationSpec(1.0)))
 
 
-def _broken_output(case: Case) -> Iterator[tuple[str, Case]]:
-    dtype, shape = case.type, case.output.shape or case.output_shape()
-    overlapping = (0,) * len(shape)
-    if case.IN_PLACE:
-        inputs = (replace(case.inputs[0], element_strides=overlapping, element_offset=None),)
-        yield "output_overlap", case.changed(inputs=inputs)
+def _broken_output(operator: Operator, case: Case) -> Iterator[tuple[str, Case]]:
+    def with_last(**keys: Any) -> Case:
+        *others, last = case.outputs or [DERIVED] * len(case.output_shapes)
+        return case.changed(outputs=(*others, replace(last, **keys)))
+
+    if not operator.problem(case).inputs:  # the one tensor is the input too
         return
-    yield "output_overlap", case.changed(output=TensorSpec(shape, overlapping))
-    if not dtype.is_quantized:
-        other = DataType.INT32 if dtype is DataType.UINT32 else DataType.UINT32
-        yield "same_type", case.changed(output=replace(case.output, dtype=other.value))
-    elif "requantize" not in case.OPTIONS:
-        output = replace(case.output, quantization=QuantizationSpec(123.0))
-        yield "same_quantization", case.changed(output=output)
+    if math.prod(shape := case.output_shapes[-1]) > 1:
+        yield "output_overlap", with_last(element_strides=(0,) * len(shape))
+    if not case.type.is_quantized:
+        other = DataType.INT32 if case.type is DataType.UINT32 else DataType.UINT32
+        yield "same_type", with_last(dtype=other.value)
+    elif "requantize" not in operator.form.OPTIONS:
+        yield "same_quantization", with_last(quantization=QuantizationSpec(123.0))
 
 
-def _broken_constants(case: Case) -> Iterator[tuple[str, Case]]:
-    dtype = case.type
-    if hasattr(case, "constant"):
-        low, high = (-(10**310), 10**310) if dtype.is_float else dtype.limits
-        unfit = [low - 1, high + 1, hex(1 << 8 * dtype.itemsize)]
-        for constant in unfit if dtype.is_float else [*unfit, 0.5, "nan", "inf"]:
-            yield "constant_fits", case.changed(constant=constant)
-
-
-def refusals(kind: type[Case], sampler: Sampler) -> Iterator[Case]:
+def refusals(operator: Operator, sampler: Sampler) -> Iterator[Case]:
     """For each type, a valid case changed to break one rule at a time."""
-    for dtype in sampler.domain.dtypes if sampler.domain.invalid else ():
-        hints = Hints(dtype, shape=sampler.ending_in(3, 4), pins={"keep_all": True})
-        case = kind.draw(sampler, hints).canonical()
-        for breaks in _broken_tensors, _broken_output, _broken_constants, kind.broken:
-            for rule, broken in breaks(case):
-                yield broken.changed(expect="reject", rule=rule).canonical()
+    for dtype in sampler.shuffled(sampler.domain.dtypes) if sampler.domain.invalid else ():
+        hints = Hints(dtype, shape=sampler.ending_in(3, 4), layouts=DENSE, data="position")
+        case = draw(operator, sampler, hints)
+        if case is None or not all(map(math.prod, [*case.shapes, *case.output_shapes])):
+            continue
+        call = operator.call(case)
+        broken = [*_broken_tensors(case), *_broken_output(operator, case)]
+        broken += operator.form.broken(case, call)
+        for name, kind in operator.arguments.items():
+            for rule, value in kind.broken(call.arguments[name], call):
+                broken.append((rule, case.with_arguments(**{name: value})))
+        for rule, invalid in sampler.shuffled(broken):
+            yield operator.canonical(invalid.changed(expect="reject", rule=rule))

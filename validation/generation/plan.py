@@ -1,13 +1,14 @@
-"""A level is a plan: the corpus, fixed sweeps, and seeded draws up to a number of cases."""
+"""A level is a plan: the corpus, covering cases, fixed sweeps and seeded draws, interleaved."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
+import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
 from typing import NamedTuple
@@ -15,19 +16,20 @@ from typing import NamedTuple
 import msgspec
 from more_itertools import roundrobin
 
+from padcheck.validation.case_files import CaseFile
 from padcheck.validation.cases.case import Case
-from padcheck.validation.cases.files import corpus
+from padcheck.validation.generation.covering import covering
 from padcheck.validation.generation.derived import refusals, stale_pairs
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.generation.sampler import Sampler, Sweep
+from padcheck.validation.generation.huge import huge_cases
 from padcheck.validation.generation.search import search
-from padcheck.validation.generation.sweeps import (
-    COMMON_SWEEPS,
-    COSTLY_SWEEPS,
-    narrowest_type,
-    on_axis,
-)
+from padcheck.validation.generation.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS
 from padcheck.validation.operators import OPERATORS
+from padcheck.validation.problems.drawing import draw
+from padcheck.validation.problems.inside import admits
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.sampling.domain import Domain
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import MOST_CHOICES, Sampler, Sweep
 
 
 class Level(StrEnum):
@@ -37,13 +39,22 @@ class Level(StrEnum):
 
 
 class Size(NamedTuple):
-    """`scale` multiplies each operator's QUICK_CASES."""
+    """`scale` multiplies each operator's quick plan."""
 
     scale: float
     most_drawn: int
     most_elements: int | None = None
 
 
+class Planned(NamedTuple):
+    """`hints` say what the case is for, should it have to be replaced."""
+
+    id: str
+    case: Case
+    hints: Hints
+
+
+_Drawn = tuple[Case | None, Hints]
 _SIZES = {
     (Level.QUICK, False): Size(1, 20_000),
     (Level.FULL, False): Size(24, 40_000),
@@ -51,9 +62,16 @@ _SIZES = {
     (Level.QUICK, True): Size(0.05, 300, 1200),
     (Level.FULL, True): Size(0.5, 600, 2500),
 }
+_LEAST_SIMULATED = 100
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
-SWEPT_FOR_EACH_DRAWN = 4
+# How many of each round's cases are covering ones, swept ones and the search's.
+_OPENING, _OPENING_ROUNDS, _LATER, _FUZZING = (3, 1, 0), 80, (2, 5, 1), (2, 3, 3)
+# Choosing among candidates costs more than checking a case of padcheck's own does.
+_CANDIDATES, _OWN_CANDIDATES = (8, 260), (2, 100)
+# A domain so small that this many draws bring nothing new has no more to give.
+_MOST_FRUITLESS = 3000
+_HINTED_REPLACEMENTS = 8
 
 
 def seeded_sampler(domain: Domain, label: str, most: int) -> Sampler:
@@ -61,107 +79,135 @@ def seeded_sampler(domain: Domain, label: str, most: int) -> Sampler:
     return Sampler(domain, lambda count: int(chance() * count), most)
 
 
-def _swept(sweep: Sweep, domain: Domain, label: str, most: int) -> Iterator[Case]:
-    """In a fixed shuffled order, so that an early stop has still seen some of everything."""
-    sampler = seeded_sampler(domain, f"{sweep.__name__} {label}", most)
-    for hints in sampler.shuffled(sweep(sampler)):
-        yield OPERATORS[domain.op].draw(sampler, hints).canonical()
+@cache
+def corpus() -> list[Case]:
+    """Small inputs of faults reported against real libraries and drivers, or found by mutation."""
+    with resources.as_file(resources.files(__package__) / "corpus.json") as path:
+        return CaseFile(path).cases()
 
 
-def sweep_pass(domain: Domain, label: str, most: int, costly: bool) -> Iterator[Case]:
-    """Every sweep once. What a sweep leaves open is drawn, and differs with the label."""
-    kind = OPERATORS[domain.op]
-    sweeps = (*kind.sweeps(), *COMMON_SWEEPS, *(COSTLY_SWEEPS if costly else ()))
-    return roundrobin(
-        *(_swept(sweep, domain, label, most) for sweep in sweeps),
-        stale_pairs(kind, seeded_sampler(domain, f"stale {label}", most), _STALE_PAIRS),
-        refusals(kind, seeded_sampler(domain, f"refusals {label}", most)),
-    )
-
-
-def _huge_cases(domain: Domain) -> Iterator[Case]:
-    """Just past 2^31 and 2^32 elements: as one row, as long rows, and as very many short ones."""
-    kind, sampler = OPERATORS[domain.op], seeded_sampler(domain, "huge", 1)
-    tails = [(46349, 46349), ((1 << 32) + 77,), (65537, 65539), ((1 << 26) + 5, 8, 8)]
-    for tail, mode in zip(tails, itertools.cycle(domain.modes or [None])):
-        rank = next((rank for rank in domain.ranks if rank >= len(tail)), domain.ranks[-1])
-        shape = (1,) * (rank - len(tail)) + tail
-        if rank < len(tail):
-            shape = on_axis(rank, 0, tail[0] * tail[1] * (1, 8)[len(tail) - 2])
-        if hints := kind.huge(sampler, shape):
-            hints = hints._replace(dtype=narrowest_type(sampler), mode=mode, data="position")
-            yield kind.draw(sampler, hints._replace(layouts=("dense", "dense"))).canonical()
+def _as_they_are(cases: Iterable[Case | None]) -> Iterator[_Drawn]:
+    return ((case, Hints()) for case in cases)
 
 
 class Plan(NamedTuple):
-    level: Level
-    seed: int
+    """The cases of one operator in one domain, in an order that depends on nothing else."""
+
+    operator: Operator
+    domain: Domain
+    level: Level = Level.QUICK
+    seed: int = 0
     simulated: bool = False
 
     @property
     def _size(self) -> Size:
         return _SIZES[self.level, self.simulated]
 
-    def count(self, domain: Domain) -> int:
-        """How many cases `cases` gives."""
-        if self.level is Level.HUGE:
-            return sum(1 for _ in self.cases(domain))
-        return int(OPERATORS[domain.op].QUICK_CASES * self._size.scale)
+    def _sampler(self, label: str) -> Sampler:
+        return seeded_sampler(self.domain, label, self._size.most_drawn)
 
-    def cases(self, domain: Domain) -> Iterator[tuple[str, Case]]:
-        """Distinct cases with their ids, in an order that depends on nothing else."""
+    def length(self) -> int:
+        """How many cases `cases` gives, unless the domain has fewer."""
         if self.level is Level.HUGE:
-            return distinct(_huge_cases(domain))
-        every = itertools.chain(
-            self._small(filter(domain.admits, corpus())),
-            self._mixed(domain, "fixed", SWEPT_FOR_EACH_DRAWN),
+            return sum(1 for _ in self.cases())
+        quick = self.operator.own_cases if self.domain.invalid else self.operator.quick_cases
+        return max(int(quick * self._size.scale), _LEAST_SIMULATED)
+
+    def cases(self) -> Iterator[Planned]:
+        if self.level is Level.HUGE:
+            sampler = seeded_sampler(self.domain, "huge", 1)
+            return _distinct(_as_they_are(huge_cases(self.operator, sampler)))
+        is_built_in = OPERATORS.get(self.domain.op) is self.operator
+        known = [x for x in corpus() if is_built_in and admits(self.operator, self.domain, x)]
+        every = itertools.chain(_as_they_are(known), self._mixed("fixed", _LATER))
+        return itertools.islice(_distinct(map(self._if_small, every)), self.length())
+
+    def endless(self) -> Iterator[Planned]:
+        """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
+        return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
+
+    def replacement(self, dropped: Planned, attempt: int) -> Planned | None:
+        """For a case that the target drops: at first one for the same purpose, later any."""
+        if self.level is Level.HUGE:
+            return None
+        sampler = self._sampler(f"in place of {dropped.id} {attempt}")
+        hints = dropped.hints._replace(dtype=None, layouts=None) if attempt > 3 else dropped.hints
+        case = draw(self.operator, sampler, hints if attempt <= _HINTED_REPLACEMENTS else Hints())
+        case, _ = self._if_small((case, hints))
+        if case is None:
+            return None
+        if hints.seed is None:  # a seed that no planned case has, so that none is run twice
+            case = case.changed(seed=sampler.integer(MOST_CHOICES, 1 << 30))
+        return Planned(case.id, case, dropped.hints)
+
+    def sweep_pass(self, label: str, costly: bool) -> Iterator[_Drawn]:
+        """Every sweep once. What a sweep leaves open is drawn, and differs with the label."""
+        operator = self.operator
+        of_arguments = [kind.sweep for kind in operator.arguments.values()]
+        sweeps = [*operator.sweeps, *of_arguments, *COMMON_SWEEPS]
+        numbered = enumerate([*sweeps, *COSTLY_SWEEPS] if costly else sweeps)
+        return roundrobin(
+            *(self._swept(sweep, f"sweep {number} {label}") for number, sweep in numbered),
+            _as_they_are(stale_pairs(operator, self._sampler(f"stale {label}"), _STALE_PAIRS)),
+            _as_they_are(refusals(operator, self._sampler(f"refusals {label}"))),
         )
-        return itertools.islice(distinct(every), self.count(domain))
 
-    def endless(self, domain: Domain) -> Iterator[Case]:
-        """For fuzzing: no pass is the fixed one, and every other case is the search's."""
-        return self._mixed(domain, f"{self.seed}", 1)
+    def _swept(self, sweep: Sweep, label: str) -> Iterator[_Drawn]:
+        """In a fixed shuffled order, so that an early stop has still seen some of everything."""
+        sampler, most = self._sampler(label), self._size.most_elements
+        for hints in sampler.shuffled(sweep(sampler)):
+            if not most or math.prod(hints.shape or ()) <= most:
+                yield draw(self.operator, sampler, hints), hints
 
-    def _mixed(self, domain: Domain, first_label: str, swept_for_each_drawn: int) -> Iterator[Case]:
+    def _mixed(self, first_label: str, shares: tuple[int, int, int]) -> Iterator[_Drawn]:
         """Pass after pass of the sweeps, so a narrow domain gets as many as a wide one."""
-        most = self._size.most_drawn
         passes = (
-            sweep_pass(
-                domain,
+            self.sweep_pass(
                 f"{self.seed} {number}" if number else first_label,
-                most,
                 costly=number % _PASSES_FOR_EACH_COSTLY == 0,
             )
             for number in itertools.count()
         )
-        swept = self._small(itertools.chain.from_iterable(passes))
-        drawn = self._small(search(domain, most, self.seed))
-        while True:
-            yield from itertools.islice(swept, swept_for_each_drawn)
-            yield next(drawn)
+        effort = _OWN_CANDIDATES if self.domain.invalid else _CANDIDATES
+        streams = (
+            covering(self.operator, self._sampler(f"covering {self.seed}"), *effort),
+            itertools.chain.from_iterable(passes),
+            _as_they_are(search(self.operator, self.domain, self._size.most_drawn, self.seed)),
+        )
+        for turn in itertools.count():
+            counts = _OPENING if turn < _OPENING_ROUNDS else shares
+            for stream, count in zip(streams, counts, strict=True):
+                yield from itertools.islice(stream, count)
 
-    def _small(self, cases: Iterator[Case]) -> Iterator[Case]:
-        most = self._size.most_elements
-        return filter(partial(_is_small, most), cases) if most else cases
-
-    def hash(self, targets: Sequence[object]) -> str:
-        """Covers all that decides which cases there are and what they are run on."""
-        recipe = [self, targets, metadata.version("hypothesis"), _source_digest()]
-        return hashlib.blake2b(msgspec.json.encode(recipe), digest_size=8).hexdigest()
-
-
-def _is_small(most: int, case: Case) -> bool:
-    if case.expect == "reject":
-        return False  # a refusal runs no kernel
-    return case.elements <= most and case.problem().nbytes <= 64 * most
+    def _if_small(self, drawn: _Drawn) -> _Drawn:
+        case, most = drawn[0], self._size.most_elements
+        if case is None or most is None:
+            return drawn
+        is_small = case.expect != "reject" and case.elements <= most  # a refusal runs no kernel
+        return (
+            drawn
+            if is_small and self.operator.problem(case).nbytes <= 64 * most
+            else (None, Hints())
+        )
 
 
-def distinct(cases: Iterator[Case]) -> Iterator[tuple[str, Case]]:
-    seen = set()
-    for case in cases:
-        if (case_id := case.id) not in seen:
+def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
+    seen: set[str] = set()
+    fruitless = 0
+    for case, hints in drawn:
+        fruitless += 1
+        if case and (case_id := case.id) not in seen:
             seen.add(case_id)
-            yield case_id, case
+            fruitless = 0
+            yield Planned(case_id, case, hints)
+        elif fruitless > _MOST_FRUITLESS:
+            return
+
+
+def recipe_hash(recipe: Sequence[object]) -> str:
+    """Covers all that decides which cases there are, beside the recipe itself."""
+    parts = [recipe, metadata.version("hypothesis"), _source_digest()]
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
 
 
 @cache

@@ -11,15 +11,19 @@ import hypothesis
 from hypothesis import strategies as st
 
 from padcheck.validation.cases.case import Case
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.generation.sampler import Hints, Sampler
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.problems.drawing import draw as draw_case
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.sampling.domain import Domain
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import Below, Sampler
 
 # A Hypothesis draw costs as much as checking several cases, so each is also varied by replaying
 # its choices with some of them drawn again.
 _NEIGHBOURS = 15
 _CHANGED_SHARE = 0.3
 _DRAWS_PER_ROUND = 40
+# A case, and the choices that made it.
+_Drawn = tuple[Case | None, list[int]]
 
 
 @cache
@@ -37,13 +41,13 @@ def sampler_for(draw: Any, domain: Domain, most: int, tape: list[int]) -> Sample
     return Sampler(domain, below, most)
 
 
-def _hypothesis_draws(domain: Domain, most: int, seed: int) -> list[tuple[Case, list[int]]]:
+def _hypothesis_draws(operator: Operator, domain: Domain, most: int, seed: int) -> list[_Drawn]:
     drawn = []
 
     @st.composite
-    def cases(draw: st.DrawFn) -> tuple[Case, list[int]]:
+    def cases(draw: st.DrawFn) -> _Drawn:
         tape: list[int] = []
-        return OPERATORS[domain.op].draw(sampler_for(draw, domain, most, tape), Hints()), tape
+        return draw_case(operator, sampler_for(draw, domain, most, tape), Hints()), tape
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -56,14 +60,14 @@ def _hypothesis_draws(domain: Domain, most: int, seed: int) -> list[tuple[Case, 
         verbosity=hypothesis.Verbosity.quiet,
     )
     @hypothesis.given(cases())
-    def collect(example: tuple[Case, list[int]]) -> None:
+    def collect(example: _Drawn) -> None:
         drawn.append(example)
 
     collect()
     return drawn
 
 
-def _neighbour(domain: Domain, most: int, tape: list[int], chance: random.Random) -> Case:
+def _replayed(tape: list[int], chance: random.Random) -> Below:
     replayed = iter(tape)
 
     def below(count: int) -> int:
@@ -71,15 +75,16 @@ def _neighbour(domain: Domain, most: int, tape: list[int], chance: random.Random
         keep = choice < count and chance.random() > _CHANGED_SHARE
         return choice if keep else int(chance.random() * count)
 
-    return OPERATORS[domain.op].draw(Sampler(domain, below, most), Hints())
+    return below
 
 
-def search(domain: Domain, most: int, seed: int) -> Iterator[Case]:
-    """Cases without end, the same for the same seed. Some may repeat."""
+def search(operator: Operator, domain: Domain, most: int, seed: int) -> Iterator[Case | None]:
+    """Draws without end, the same for the same seed. Some repeat, and some find no case."""
     chance = random.Random(f"search {domain.op} {seed}")
     while True:
-        for case, tape in _hypothesis_draws(domain, most, chance.getrandbits(64)):
-            yield case.canonical()
+        yield None  # a round may end with no draw at all
+        for case, tape in _hypothesis_draws(operator, domain, most, chance.getrandbits(64)):
+            yield case
             for _ in range(_NEIGHBOURS):
                 # Each neighbour's choices drift apart from the draw's once one changes a length.
-                yield _neighbour(domain, most, tape, chance).canonical()
+                yield draw_case(operator, Sampler(domain, _replayed(tape, chance), most), Hints())

@@ -4,40 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.cases.data import hard_patterns
-from padcheck.validation.generation.sampler import (
-    GUARD_ALIGNMENT,
-    MOST_SPREAD,
-    Hints,
-    Sampler,
-    Sweep,
-    hard_constants,
-)
+from padcheck.validation.sampling.hints import DENSE, Hints, on_axis
+from padcheck.validation.sampling.sampler import GUARD_ALIGNMENT, MOST_SPREAD, Sampler, Sweep
 
-DENSE = ("dense", "dense")
 VECTOR_EDGES = (
     *range(1, 68),
     *(n + d for n in (96, 128, 192, 256, 512, 1024, 2048, 4096) for d in (-1, 0, 1)),
 )
-
-
-def modes_of(sampler: Sampler) -> Sequence[str | None]:
-    return sampler.domain.modes or [None]
-
-
-def narrowest_type(sampler: Sampler) -> DataType:
-    return min(sampler.domain.dtypes, key=lambda dtype: (dtype is DataType.BOOL, dtype.itemsize))
-
-
-def on_axis(rank: int, axis: int, extent: int, others: int = 1) -> tuple[int, ...]:
-    """`extent` on one axis, `others` on its neighbour, and 1 elsewhere."""
-    shape = [1] * rank
-    shape[axis - 1] = others
-    shape[axis] = extent
-    return tuple(shape)
 
 
 def _only(sampler: Sampler, *tail: int) -> tuple[int, ...]:
@@ -48,7 +25,7 @@ def _only(sampler: Sampler, *tail: int) -> tuple[int, ...]:
 
 def every_type_mode_and_rank(sampler: Sampler) -> Iterator[Hints]:
     domain = sampler.domain
-    for dtype, mode, rank in itertools.product(domain.dtypes, modes_of(sampler), domain.ranks):
+    for dtype, mode, rank in itertools.product(domain.dtypes, sampler.domain.modes, domain.ranks):
         extents = [2, 3, 4, 5, 6][:rank] if rank < 6 else [1] * (rank - 6) + [2, 2, 2, 2, 3, 3]
         yield Hints(dtype, mode, tuple(sampler.shuffled(extents)))
 
@@ -77,19 +54,19 @@ def tiles(sampler: Sampler) -> Iterator[Hints]:
 def many_short_rows(sampler: Sampler) -> Iterator[Hints]:
     """Small planes and narrow rows in number, which kernels like to treat as one long line."""
     for count, side in itertools.product((12, 37, 70, 131), (1, 2, 3, 4, 7)):
-        for dtype, mode in zip(_four_types(sampler), itertools.cycle(modes_of(sampler))):
+        for dtype, mode in zip(_four_types(sampler), itertools.cycle(sampler.domain.modes)):
             tail = sampler.pick(((count, side), (count, side, side), (count, 2, side)))
             shape = _only(sampler, *tail)
             layouts = sampler.pick(("dense", "dense", "offset", "rows", "reversed")), "dense"
-            mode = mode if sampler.one_in(2) else None
-            yield Hints(dtype, mode, shape, layouts, pins={"inner_axes": len(tail) - 1})
+            mode = mode if sampler.one_in(2) else {}
+            yield Hints(dtype, mode, shape, layouts, inner_axes=len(tail) - 1)
 
 
 def degenerate_axes(sampler: Sampler) -> Iterator[Hints]:
     extents = (0, 1) if sampler.allows("empty") else (1,)
     for rank, extent in itertools.product(sampler.domain.ranks, extents):
-        for mode in modes_of(sampler):
-            yield Hints(mode=mode, shape=(extent,) * rank)
+        for mode in sampler.domain.modes:
+            yield Hints(arguments=mode, shape=(extent,) * rank)
         for axis, _ in itertools.product(range(rank), range(3 if rank < 5 else 1)):
             shape = [sampler.integer(2, 4 if rank < 5 else 2) for _ in range(rank)]
             shape[axis] = extent
@@ -115,26 +92,27 @@ def every_pair_of_layouts(sampler: Sampler) -> Iterator[Hints]:
         yield Hints(shape=sampler.ending_in(2, 3, sampler.pick((4, 16, 21))), layouts=layouts)
 
 
+def equal_gaps(sampler: Sampler) -> Iterator[Hints]:
+    """Equal layouts tempt a kernel to move the whole span, gaps and all."""
+    for layout, _ in itertools.product(sampler.layout_names(is_output=True), range(6)):
+        yield Hints(layouts=(layout, layout), same_layout=True)
+
+
 def guarded_ends(sampler: Sampler) -> Iterator[Hints]:
-    """Sources that end exactly at a guard page, whatever their width."""
+    """Tensors that end exactly at a guard page, whatever their width."""
     for width, dtype in itertools.product((*range(1, 20), 32, 33, 128), _four_types(sampler)):
         rows = GUARD_ALIGNMENT // math.gcd(width * dtype.itemsize, GUARD_ALIGNMENT)
         rank = sampler.rank(2)
         shape = on_axis(rank, -1, width, rows) if rank > 1 else (rows * width,)
-        yield Hints(dtype, shape=shape, layouts=DENSE, pins={"whole_pages": True})
-
-
-def hard_constants_of_every_type(sampler: Sampler) -> Iterator[Hints]:
-    if "constant" in sampler.domain.modes:
-        for dtype in sampler.domain.dtypes:
-            for constant in (None, *hard_constants(dtype)):
-                shape = sampler.ending_in(sampler.pick((2, 5, 35)))
-                yield Hints(dtype, "constant", shape, constant=constant, pins={"constant": True})
+        yield Hints(dtype, shape=shape, layouts=DENSE, whole_pages=True)
+        if rank > 1 and width < 8:  # whatever the rows become, so many of them end at a guard too
+            shape = on_axis(rank, -1, width, GUARD_ALIGNMENT)
+            yield Hints(dtype, shape=shape, layouts=DENSE, inner_axes=1)
 
 
 def hard_data_of_every_type(sampler: Sampler) -> Iterator[Hints]:
     for dtype in sampler.domain.dtypes:
-        for mode in modes_of(sampler):
+        for mode in sampler.domain.modes:
             yield Hints(dtype, mode, sampler.ending_in(5, 53), data="special", seed=0)
         # A lone element goes through a kernel's scalar path, and is every border's source.
         for seed in range(len(hard_patterns(dtype)) if dtype.is_float else 3):
@@ -146,7 +124,7 @@ def hard_data_of_every_type(sampler: Sampler) -> Iterator[Hints]:
 
 
 def launch_limits(sampler: Sampler) -> Iterator[Hints]:
-    dtype = narrowest_type(sampler)
+    dtype = sampler.narrowest_type()
     ranks = sampler.domain.ranks
     for rank in {*ranks[:4], ranks[-1]}:
         for axis in range(rank):
@@ -159,33 +137,32 @@ def launch_limits(sampler: Sampler) -> Iterator[Hints]:
 
 def wide_pitches(sampler: Sampler) -> Iterator[Hints]:
     """Rows and planes that lie too far apart for a 16-bit stride, or for a 24-bit multiply."""
-    dtype = narrowest_type(sampler)
-    for mode in modes_of(sampler):
+    dtype = sampler.narrowest_type()
+    for mode in sampler.domain.modes:
         for tail in (2, 65539), (2, 257, 259):
             yield Hints(dtype, mode, _only(sampler, *tail), DENSE)
     if not sampler.domain.strided:
         return
     for name, tail in ("rows", (2, 19)), ("planes", (2, 3, 19)):
         for layouts in (name, "dense"), ("dense", name):
-            pins = {"inner_axes": len(tail) - 1}
-            hints = Hints(dtype, None, _only(sampler, *tail), layouts, pins=pins)
-            for pitch, mode in itertools.product((32771, 65536, 65541), modes_of(sampler)):
-                yield hints._replace(pitch=pitch, mode=mode)
-            yield hints._replace(pitch=MOST_SPREAD, mode=modes_of(sampler)[0])
+            hints = Hints(dtype, {}, _only(sampler, *tail), layouts, inner_axes=len(tail) - 1)
+            for pitch, mode in itertools.product((32771, 65536, 65541), sampler.domain.modes):
+                yield hints._replace(pitch=pitch, arguments=mode)
+            yield hints._replace(pitch=MOST_SPREAD, arguments=sampler.domain.modes[0])
 
 
 def large_tensors(sampler: Sampler) -> Iterator[Hints]:
     """Sizes where kernels switch to another path, up to the last index that a float holds."""
-    for mode in modes_of(sampler):
-        yield Hints(mode=mode, shape=sampler.ending_in(3, 224, 224))
-        yield Hints(mode=mode, shape=sampler.ending_in(97, 131, 3))
+    for mode in sampler.domain.modes:
+        yield Hints(arguments=mode, shape=sampler.ending_in(3, 224, 224))
+        yield Hints(arguments=mode, shape=sampler.ending_in(97, 131, 3))
     for dtype in sampler.one_type_of_each_size():
         rank = sampler.rank()
         shape = on_axis(rank, -1, 1031, 1021) if rank > 1 else ((1 << 20) + 7,)
         yield Hints(dtype, shape=shape, layouts=DENSE)
     rank = sampler.rank(2)
     shape = on_axis(rank, -1, 4099, 4099) if rank > 1 else ((1 << 24) + 3,)
-    yield Hints(narrowest_type(sampler), shape=shape, layouts=DENSE)
+    yield Hints(sampler.narrowest_type(), shape=shape, layouts=DENSE)
 
 
 COMMON_SWEEPS: tuple[Sweep, ...] = (
@@ -196,8 +173,8 @@ COMMON_SWEEPS: tuple[Sweep, ...] = (
     degenerate_axes,
     misalignment,
     every_pair_of_layouts,
+    equal_gaps,
     guarded_ends,
-    hard_constants_of_every_type,
     hard_data_of_every_type,
 )
 COSTLY_SWEEPS: tuple[Sweep, ...] = (launch_limits, wide_pitches, large_tensors)

@@ -1,17 +1,19 @@
-"""What the cases of pad and of fill_border have in common."""
+"""What pad and fill_border have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
-from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
-from padcheck.reference.golden.pad import source_index
+from padcheck.reference.golden.pad import CONSTANT, source_index
 from padcheck.validation.cases.case import Shape
+from padcheck.validation.problems.operator import Read
 
 Pairs = Sequence[tuple[int, int]]
+_SIDES = {1: ("left", "right"), 2: ("top", "bottom")}
 
 
 def border_zone(index: Sequence[int], shape: Shape, padding: Pairs) -> str:
@@ -19,21 +21,21 @@ def border_zone(index: Sequence[int], shape: Shape, padding: Pairs) -> str:
     sides = []
     for axis, (i, extent, (before, _)) in enumerate(zip(index, shape, padding, strict=True)):
         if not 0 <= i - before < extent:
-            names = {1: ("left", "right"), 2: ("top", "bottom")}.get(len(shape) - axis)
+            names = _SIDES.get(len(shape) - axis)
             if names is None:
-                return f"the border {('before', 'after')[i >= before]} axis {axis}"
+                return f"the border {'before' if i < before else 'after'} axis {axis}"
             sides.append(names[i >= before])
-    return (
-        f"the {' '.join(sides)} {('side', 'corner')[len(sides) - 1]}" if sides else "the interior"
-    )
+    if not sides:
+        return "the interior"
+    return f"the {' '.join(sides)} {'side' if len(sides) == 1 else 'corner'}"
 
 
-def padded_indices(window: Window, shape: Shape, padding: Pairs, mode: str) -> list[range | Array]:
-    """The source indices that a window of a padded tensor reads on each axis."""
-    indices: list[range | Array] = []
-    for start, stop, extent, (before, after) in zip(*window, shape, padding, strict=True):
-        if start >= before and stop - before <= extent + min(after, 0):
-            indices.append(range(start - before, stop - before))
+def padded_read(index: Sequence[Array], shape: Shape, padding: Pairs, mode: str) -> Iterator[Read]:
+    positions, inside = [], []
+    for i, extent, (before, after) in zip(index, shape, padding, strict=True):
+        if i.flat[0] >= before and i.flat[-1] - before < extent + min(after, 0):
+            positions.append(i - before)
         else:
-            indices.append(source_index(np.arange(start, stop), extent, before, after, mode))
-    return indices
+            positions.append(source_index(i, extent, before, after, mode))
+            inside.append(positions[-1] != CONSTANT)
+    yield Read(0, positions, reduce(np.logical_and, inside) if inside else None)

@@ -1,26 +1,31 @@
-"""Cases of fill_border."""
+"""fill_border. Its one input is the valid region, and it works in place on the ring around that."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-import numpy as np
 from msgspec.structs import replace
 
-from padcheck import device, reference
+from padcheck import reference
+from padcheck.reference import BorderSize, TensorInfo
 from padcheck.reference.dtypes import Array
 from padcheck.reference.validity.fill_border import MODES, check_fill_border
 from padcheck.reference.validity.output import OUTPUT_SHAPE
-from padcheck.validation.cases.case import Case, Reader, Shape, TensorSpec
-from padcheck.validation.cases.problem import Problem
-from padcheck.validation.cases.spelling import Constant
-from padcheck.validation.generation.sampler import GUARD_ALIGNMENT, Hints, Sampler, Sweep
-from padcheck.validation.generation.sweeps import narrowest_type
-from padcheck.validation.operators.borders import border_zone, padded_indices
+from padcheck.validation.arguments.argument import Argument, Call
+from padcheck.validation.arguments.constant import Constant
+from padcheck.validation.arguments.numbers import Choice
+from padcheck.validation.cases.case import Case, Shape, TensorSpec
+from padcheck.validation.operators.borders import Pairs, border_zone, padded_read
+from padcheck.validation.problems.form import Form
+from padcheck.validation.problems.operator import Operator, Read
+from padcheck.validation.problems.problem import Operand, Problem, Role
+from padcheck.validation.sampling.features import Count, Measures
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import GUARD_ALIGNMENT, Sampler
 
 Sides = tuple[int, ...]
 
@@ -36,186 +41,203 @@ def _around(shape: Shape, sides: Sides) -> Shape:
     return (*shape[:-2], shape[-2] + sides[0] + sides[2], shape[-1] + sides[1] + sides[3])
 
 
-class FillBorderCase(Case, frozen=True, kw_only=True, tag="fill_border"):
-    """The input is the valid region. Its strides and offset place the halo's first element."""
+def _border(call: Call) -> Sides:
+    return _four(call.arguments["border"])
 
-    MODES: ClassVar[tuple[str, ...]] = MODES
-    LEAST_RANK: ClassVar[int] = 2
-    IN_PLACE: ClassVar[bool] = True
-    QUICK_CASES: ClassVar[int] = 4700
 
-    border: int | Sides = 0
-    halo: int | Sides | None = None
-    mode: str = "constant"
-    constant: Constant = None
+def _halo(call: Call) -> Sides:
+    return _border(call) if call.arguments["halo"] is None else _four(call.arguments["halo"])
 
-    @property
-    def _padding(self) -> list[tuple[int, int]]:
-        top, right, bottom, left = _four(self.border)
-        return [(0, 0)] * (len(self.shapes[0]) - 2) + [(top, bottom), (left, right)]
 
-    def _allocated(self, shape: Shape) -> Shape:
-        return _around(shape, _four(self.border if self.halo is None else self.halo))
+def _padding(call: Call) -> Pairs:
+    top, right, bottom, left = _border(call)
+    return [(0, 0)] * (call.rank - 2) + [(top, bottom), (left, right)]
 
-    def output_shape(self) -> Shape:
-        return self._allocated(super().output_shape())
 
-    def canonical(self) -> Self:
-        border = _four(self.border)
-        halo = None if self.halo is None or _four(self.halo) == border else _four(self.halo)
-        return super().canonical().changed(border=border, halo=halo)
+@dataclass(frozen=True, kw_only=True)
+class Border(Argument):
+    FORM: ClassVar[Any] = int | Sides
 
-    def infos(self) -> list[reference.TensorInfo]:
-        self.one_source([reference.TensorInfo()])
-        if self.output != TensorSpec():
+    def canonical(self, value: int | Sides, call: Call) -> Sides:
+        return _four(value)
+
+    def resolved(self, value: int | Sides, call: Call) -> Sides:
+        return _four(value)
+
+    def measures(self, value: Sides, call: Call) -> Measures:
+        top, right, bottom, left = _four(value)
+        return {
+            "top": Count(top),
+            "right": Count(right),
+            "bottom": bottom,
+            "left": Count(left),
+            "ring elements": math.prod(_around(call.shape, _four(value))) - math.prod(call.shape),
+            "left minus right": left - right,
+            "top minus bottom": top - bottom,
+            "with a corner": bool((top or bottom) and (left or right)),
+            "with equal sides": top == right == bottom == left,
+            "with a wider halo": _halo(call) != _four(value),
+        }
+
+    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Sides:
+        *outer, height, width = call.shape
+        if hints.is_huge:
+            return int(height > 1), 1, 0, 2
+        if hints.is_regular:
+            return _four(
+                tuple(sampler.pick((1, 2, 3, 4, 8)) for _ in range(sampler.pick((1, 1, 2))))
+            )
+        planes, room, most = math.prod(filter(None, outer)), sampler.room(call.shape), 1
+        while most < 64 and planes * (height + 4 * most) * (width + 4 * most) <= room:
+            most *= 2
+        least = 1 if hints.shows_constant or hints.data else 0
+        drawn = [
+            sampler.extent(most) if sampler.one_in(3) else sampler.integer(least, min(most + 1, 3))
+            for _ in range(4)
+        ]
+        return _four(tuple(drawn[: sampler.pick((4, 4, 4, 2, 1))]))
+
+    def fitted(self, value: Sides, call: Call, options: Sequence[str]) -> Sides:
+        """There is no edge to repeat on an axis of nothing."""
+        if call.arguments["mode"] != "replicate":
+            return value
+        return tuple(side if n else 0 for side, n in zip(value, call.shape[-2:] * 2, strict=False))
+
+    def broken(self, value: Sides, call: Call) -> Iterator[tuple[str, Any]]:
+        yield "border_form", (1, 1, 1)
+        yield "border_form", (1, -1, 1, 1)
+
+    def mistakes(self, value: Sides, call: Call) -> Iterator[tuple[str, Any]]:
+        top, right, bottom, left = value
+        if call.arguments["halo"] is not None:
+            yield "the whole halo is filled", call.arguments["halo"]
+            yield "left and right are swapped", (top, left, bottom, right)
+
+    def zone(self, value: Sides, call: Call, index: Sequence[int]) -> str:
+        return border_zone(index, call.shape, _padding(call))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Halo(Argument):
+    """What is allocated around the valid region; by default the border."""
+
+    FORM: ClassVar[Any] = int | Sides | None
+    IS_PLACEMENT: ClassVar[bool] = True
+
+    def canonical(self, value: int | Sides | None, call: Call) -> Sides | None:
+        return None if _halo(call) == _border(call) else _halo(call)
+
+    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Sides | None:
+        is_large = math.prod(_around(call.shape, (2,) * 4)) >= 1 << 17
+        if hints.whole_pages or is_large or not sampler.one_in(2):
+            return None
+        return tuple(side + sampler.pick((0, 1, 2, 3)) for side in _border(call))
+
+
+@dataclass(frozen=True)
+class Ringed(Form):
+    """The input's strides and offset place the halo's first element."""
+
+    def taken_shapes(self, case: Case, call: Call) -> list[Shape]:
+        return [_around(call.shape, _border(call))]
+
+    def input_frame(self, shape: Shape, call: Call) -> Shape:
+        return _around(shape, _halo(call))
+
+    def infos(self, case: Case, call: Call) -> tuple[list[TensorInfo], list[TensorInfo]]:
+        if case.outputs:
             raise OUTPUT_SHAPE.broken("fill_border works in place, and has no separate output")
-        spec = self.inputs[0]
-        halo = reference.BorderSize(self.border if self.halo is None else self.halo)
-        info = replace(spec, element_offset=None).info(self.dtype, halo)
+        spec = case.inputs[0]
+        info = replace(spec, element_offset=None).info(case.dtype, BorderSize(_halo(call)))
         if spec.element_offset is not None and len(info.strides) == info.rank:
             shift = spec.element_offset - info.footprint.offset
             info.offset += shift
             info.allocation += shift
-        return [info]
+        return [], [info]
 
-    def problem(self) -> Problem:
-        infos = self.infos()
-        call = check_fill_border(infos[0], self.border, self.mode, self.constant_argument())
-        region = call.valid if self.mode == "undefined" else call.ringed
-        arguments = {"border": tuple(call.border), "mode": self.mode}
-        return Problem(self, infos, region, call.constant, arguments, handed=call.ringed)
+    def output(self, info: TensorInfo, result: Shape, call: Call) -> Operand:
+        ringed = check_fill_border(info, _border(call), call.arguments["mode"], None).ringed
+        return Operand(Role.IN_PLACE, info, ringed, info.layout)
 
-    def expected(self, problem: Problem, arrays: Sequence[Array]) -> Array:
-        if self.mode == "undefined":
-            return reference.fill_border(arrays[0], 0, self.mode)
-        top, _, _, left = _four(self.border)
-        height, width = arrays[0].shape[-2:]
-        ringed = np.zeros(problem.region.shape, self.type.bits)
-        ringed[..., top : top + height, left : left + width] = arrays[0].view(self.type.bits)
-        return reference.fill_border(
-            ringed.view(arrays[0].dtype), self.border, self.mode, problem.scalar
-        )
+    def keywords(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in arguments.items() if name != "halo"}
 
-    def expected_in(self, problem: Problem, window: device.Window, read: Reader) -> Array:
-        if self.mode == "undefined":
-            return read(0, list(map(range, *window)))
-        mode = "edge" if self.mode == "replicate" else "constant"
-        return read(0, padded_indices(window, self.shapes[0], self._padding, mode))
-
-    def function(self, problem: Problem, xs: Sequence[Any], out: Any) -> Callable[[], Any]:
-        return partial(device.fill_border, out, self.border, self.mode, problem.scalar)
-
-    def validate(self, infos: Sequence[reference.TensorInfo]) -> reference.Status:
-        return device.FillBorder.validate(
-            infos[0], self.border, self.mode, self.constant_argument()
-        )
-
-    def configured(self, infos: Sequence[reference.TensorInfo], context: Any) -> device.FillBorder:
-        operator = device.FillBorder()
-        operator.configure(
-            infos[0], self.border, self.mode, self.constant_argument(), context=context
-        )
-        return operator
-
-    def zone(self, index: Sequence[int]) -> str:
-        return border_zone(index, self.shapes[0], self._padding)
-
-    def mistakes(self) -> Iterator[tuple[str, Case]]:
-        yield from super().mistakes()
-        top, right, bottom, left = _four(self.border)
-        if self.halo is not None:
-            yield "the whole halo is filled", self.changed(border=self.halo)
-            yield "left and right are swapped", self.changed(border=(top, left, bottom, right))
-
-    @classmethod
-    def draw(cls, sampler: Sampler, hints: Hints) -> Self:
-        dtype, mode, shape = sampler.dtype(hints), sampler.mode(hints), sampler.shape(hints)
-        if mode == "undefined" and not hints.mode and not sampler.one_in(3):
-            mode = sampler.mode(hints)  # it has the least to get wrong
-        top, right, bottom, left = hints.pins.get("border") or _border(sampler, shape, hints)
-        if mode == "replicate" and shape[-2] == 0:
-            top = bottom = 0
-        if mode == "replicate" and shape[-1] == 0:
-            left = right = 0
-        halo = border = top, right, bottom, left
-        if "whole_pages" in hints.pins:
-            rows = GUARD_ALIGNMENT // math.gcd(
-                (left + shape[-1] + right) * dtype.itemsize, GUARD_ALIGNMENT
-            )
+    def draw(self, sampler: Sampler, hints: Hints, call: Call, case: Case) -> Case:
+        shape, (top, right, bottom, left) = call.shape, _border(call)
+        if hints.whole_pages:
+            row_bytes = (left + shape[-1] + right) * call.dtype.itemsize
+            rows = GUARD_ALIGNMENT // math.gcd(row_bytes, GUARD_ALIGNMENT)
             shape = (*shape[:-2], -(top + bottom) % rows or rows, shape[-1])
-        elif math.prod(_around(shape, (2,) * 4)) < 1 << 17 and sampler.one_in(2):
-            top, right, bottom, left = (side + sampler.pick((0, 1, 2, 3)) for side in border)
-            halo = top, right, bottom, left
-        quantization = sampler.quantization(dtype)
+        frame, quantization = self.input_frame(shape, call), sampler.quantization(call.dtype)
         spec = sampler.tensor(
-            _around(shape, halo), dtype, hints, quantization=quantization, in_place=True
+            frame, call.dtype, hints, quantization=quantization, may_overlap=False
         )
-        return cls(
-            dtype=dtype.value,
-            inputs=(replace(spec, shape=shape),),
-            border=border,
-            halo=halo,
-            mode=mode,
-            constant=sampler.constant(dtype, mode, hints),
-            **sampler.contents(hints),
-        )
+        return case.changed(inputs=(replace(spec, shape=shape),))
 
-    @classmethod
-    def sweeps(cls) -> Sequence[Sweep]:
-        return unequal_sides, thick_sides
+    def draw_outputs(
+        self, sampler: Sampler, hints: Hints, call: Call, case: Case, results: Sequence[Shape]
+    ) -> Case:
+        return case
 
-    @classmethod
-    def huge(cls, sampler: Sampler, shape: Shape) -> Hints:
-        return Hints(shape=shape, pins={"border": (0, 1, 0, 2) if shape[-2] == 1 else (1, 1, 0, 2)})
-
-    def broken(self) -> Iterator[tuple[str, Case]]:
-        plain = TensorSpec(self.shapes[0], quantization=self.inputs[0].quantization)
-        case = self.changed(inputs=(plain,), halo=None)
+    def broken(self, case: Case, call: Call) -> Iterator[tuple[str, Case]]:
+        plain = TensorSpec(call.shape, quantization=case.inputs[0].quantization)
+        case = case.changed(inputs=(plain,)).with_arguments(halo=None)
+        empty, overlapping = replace(plain, shape=(0, 4)), (0,) * call.rank
         yield "input_count", case.changed(inputs=(plain, plain))
         yield "rank", case.changed(inputs=(replace(plain, shape=(4,)),))
-        yield "border_form", case.changed(border=(1, 1, 1))
-        yield "border_form", case.changed(border=(1, -1, 1, 1))
-        yield "size_limit", case.changed(border=1 << 63)
-        empty = replace(plain, shape=(0, 4))
-        yield "something_to_repeat", case.changed(inputs=(empty,), border=1, mode="replicate")
+        yield "output_overlap", case.changed(inputs=(replace(plain, element_strides=overlapping),))
+        yield "size_limit", case.with_arguments(border=1 << 63)
+        replicated = case.with_arguments(border=1, mode="replicate")
+        yield "something_to_repeat", replicated.changed(inputs=(empty,))
         for side in range(4):
-            yield "ring_fits", case.changed(border=tuple(1 + (s == side) for s in range(4)), halo=1)
-
-
-def _border(sampler: Sampler, shape: Shape, hints: Hints) -> Sides:
-    planes, room = math.prod(filter(None, shape[:-2])), sampler.room(shape)
-    height, width = shape[-2:]
-    most = 1
-    while most < 64 and planes * (height + 4 * most) * (width + 4 * most) <= room:
-        most *= 2
-    least = 1 if "constant" in hints.pins or hints.data else 0
-    drawn = [
-        sampler.extent(most) if sampler.one_in(3) else sampler.integer(least, min(most + 1, 3))
-        for _ in range(4)
-    ]
-    return _four(tuple(drawn[: sampler.pick((4, 4, 4, 2, 1))]))
+            border = tuple(1 + (each == side) for each in range(4))
+            yield "ring_fits", case.with_arguments(border=border, halo=1)
 
 
 def unequal_sides(sampler: Sampler) -> Iterator[Hints]:
     """Every mix of absent, thin and thicker sides, down to an interior of one element."""
-    for border, mode in itertools.product(
-        itertools.product((0, 1, 3), repeat=4), sampler.domain.modes
-    ):
-        for tail in (
-            sampler.pick(((1, 1), (1, 4), (5, 1))),
-            (sampler.integer(2, 4), sampler.integer(2, 9)),
-        ):
-            yield Hints(mode=mode, shape=sampler.ending_in(*tail), pins={"border": border})
+    borders = itertools.product((0, 1, 3), repeat=4)
+    for border, mode in itertools.product(borders, sampler.domain.modes):
+        thin = sampler.pick(((1, 1), (1, 4), (5, 1)))
+        for tail in thin, (sampler.integer(2, 4), sampler.integer(2, 9)):
+            yield Hints(shape=sampler.ending_in(*tail), arguments={**mode, "border": border})
 
 
 def thick_sides(sampler: Sampler) -> Iterator[Hints]:
     """One side around a vector's length, or past 8 and 16 bits."""
-    for side, amount in itertools.product(
-        range(4), (4, 7, 8, 9, 15, 16, 17, 32, 33, 65, 128, 257, 65537)
-    ):
-        for mode in sampler.domain.modes:
-            border = [sampler.integer(0, 2 if amount < 999 else 0) for _ in range(4)]
-            border[side] = amount
-            shape = sampler.ending_in(2, 3) if amount < 999 else (1,) * (sampler.rank() - 1) + (2,)
-            dtype = None if amount < 999 else narrowest_type(sampler)
-            yield Hints(dtype, mode, shape, pins={"border": border})
+    amounts = 4, 7, 8, 9, 15, 16, 17, 32, 33, 65, 128, 257, 65537
+    for side, amount, mode in itertools.product(range(4), amounts, sampler.domain.modes):
+        border = [sampler.integer(0, 2 if amount < 999 else 0) for _ in range(4)]
+        border[side] = amount
+        shape = sampler.ending_in(2, 3) if amount < 999 else (1,) * (sampler.rank() - 1) + (2,)
+        dtype = None if amount < 999 else sampler.narrowest_type()
+        yield Hints(dtype, {**mode, "border": tuple(border)}, shape)
+
+
+def _formula(problem: Problem, output: int, index: Sequence[Array]) -> Iterator[Read]:
+    mode, padding = problem.arguments["mode"], _padding(problem.call)
+    if mode == "undefined":
+        yield Read(0, index)
+        return
+    fold = "edge" if mode == "replicate" else "constant"
+    for _, valid, where in padded_read(index, problem.call.shape, padding, fold):
+        yield Read(0, [i + before for i, (before, _) in zip(valid, padding, strict=True)], where)
+
+
+FILL_BORDER = Operator(
+    "fill_border",
+    reference.fill_border,
+    lambda shapes, border, mode: shapes,
+    {
+        "border": Border(default=0),
+        "halo": Halo(default=None),
+        "mode": Choice(*MODES, default="constant", rare="undefined"),
+        "constant": Constant(mode="constant"),
+    },
+    ranks=tuple(range(2, 9)),
+    form=Ringed(),
+    formula=_formula,
+    sweeps=(unequal_sides, thick_sides),
+    quick_cases=4700,
+    own_cases=4700,
+)

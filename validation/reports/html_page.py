@@ -9,8 +9,17 @@ import jinja2
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.json_files import write_file
-from padcheck.validation.reports.results import HEADLINES, Counts, Results
-from padcheck.validation.reports.text import LEGEND, case_text, modes_of, printable
+from padcheck.validation.reports.results import Counts, Results
+from padcheck.validation.reports.text import (
+    LEGEND,
+    case_text,
+    coverage_text,
+    headline,
+    modes_of,
+    printable,
+    remarks,
+    what_happened,
+)
 
 
 def _state(counts: Counts | None) -> str:
@@ -41,7 +50,10 @@ def write_html(path: Path, runs: Sequence[Results]) -> None:
     environment.filters |= {"thousands": "{:,}".format, "state": _state, "case": case_text}
     page = environment.get_template("report.html").render(
         runs=runs,
-        headlines=HEADLINES,
+        headline=headline,
+        coverage_text=coverage_text,
+        remarks=remarks,
+        what_happened=what_happened,
         legend=LEGEND,
         dtypes=list(DataType),
         modes_of=modes_of,

@@ -11,7 +11,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from padcheck.validation.json_files import write_file
 from padcheck.validation.reports.results import Results, Subject
-from padcheck.validation.reports.text import failure_screen, printable, verdict_line
+from padcheck.validation.reports.text import failure_screen, printable, verdict_line, what_happened
 
 
 def _test(
@@ -29,22 +29,16 @@ def _tests(results: Results, subject: Subject) -> list[TestCase]:
     classname, tests = f"{subject.target}.{subject.op}", []
     for failure, count in results.distinct_failures():
         if (failure.target, failure.op) == (subject.target, subject.op):
-            name, kind = (
-                (f"known {failure.kind}", Skipped) if failure.known else (failure.kind, Failure)
-            )
-            tests.append(
-                _test(classname, name, kind, failure.message, failure_screen(failure, count))
-            )
+            name = f"{failure.kind}: {failure.cause}" if failure.cause else failure.kind
+            name, kind = (f"known {name}", Skipped) if failure.known else (name, Failure)
+            screen = failure_screen(failure, count)
+            tests.append(_test(classname, name, kind, what_happened(failure), screen))
     for cell in sorted(subject.cells, key=lambda cell: (cell.mode, cell.dtype)):
         counts = f"{cell.passed} passed, {cell.failed} failed ({cell.known} known)"
         counts += f", {cell.skipped} skipped"
-        result = (
-            Failure
-            if cell.failed > cell.known
-            else Skipped
-            if cell.known or not cell.passed
-            else None
-        )
+        result: Any = Skipped if cell.known or not cell.passed else None
+        if cell.failed > cell.known:
+            result = Failure
         tests.append(_test(classname, f"{cell.mode} {cell.dtype}".strip(), result, counts))
     for skip in subject.skips:
         tests.append(_test(classname, f"skipped: {skip.reason}", Skipped, f"{skip.count} cases"))
@@ -65,6 +59,7 @@ def write_junit(path: Path, runs: Sequence[Results]) -> None:
         )
         report.append(suite)
     report.update_statistics()
+    del report._elem.attrib["skipped"]  # Jenkins's schema allows it only on each suite
     content = io.BytesIO()
     report.write(content)
     write_file(path, content.getvalue())

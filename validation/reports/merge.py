@@ -10,24 +10,45 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from padcheck.validation.errors import BadInput
-from padcheck.validation.reports.results import Results, Subject
+from padcheck.validation.identity.ledger import FileRecord
+from padcheck.validation.reports.results import Coverage, Results, Subject
+
+_Files = Sequence[tuple[Path, Results]]
 
 
-def merge(files: Sequence[tuple[Path, Results]]) -> list[Results]:
-    groups: dict[object, list[tuple[Path, Results]]] = {}
+def _grouped(files: _Files) -> list[_Files]:
+    """By device. Shards on the processors that one driver runs on go together, unless each
+    processor has a whole set: a pool of hosted runners has several models."""
+    by_driver: dict[object, dict[str, list[tuple[Path, Results]]]] = {}
     for path, results in files:
         device, level = results.device, results.plan.level if results.plan else results.command
+        drivers = {"cpu": f"{device.platform} {device.driver}", "host": device.driver}
         subjects = tuple(subject.label for subject in results.subjects)
-        groups.setdefault((device.label, subjects, level), []).append((path, results))
+        key = drivers.get(device.type, device.label), subjects, level
+        by_driver.setdefault(key, {}).setdefault(device.label, []).append((path, results))
+    groups: list[_Files] = []
+    for by_processor in by_driver.values():
+        partial = []
+        for group in by_processor.values():
+            plan = group[0][1].plan
+            if plan and len(group) < plan.shards:
+                partial += group
+            else:
+                groups.append(group)
+        groups += [partial] if partial else []
+    return groups
+
+
+def merge(files: _Files) -> list[Results]:
     try:
-        return [_joined(group) for group in groups.values()]
+        return [_joined(group) for group in _grouped(files)]
     except BadInput as error:
         labels = sorted({results.device.label for _, results in files})
-        mixed = f" (the files are of several devices: {'; '.join(labels)})" * (len(labels) > 1)
-        raise BadInput(f"{error}{mixed}") from None
+        mixed = f" (the files are of several devices: {'; '.join(labels)})"
+        raise BadInput(f"{error}{mixed if len(labels) > 1 else ''}") from None
 
 
-def _require_one_of_each(group: Sequence[tuple[Path, Results]]) -> None:
+def _require_one_of_each(group: _Files) -> None:
     first_path, first = group[0]
     seen: dict[int, Path] = {}
     for path, results in group:
@@ -51,10 +72,29 @@ def _require_one_of_each(group: Sequence[tuple[Path, Results]]) -> None:
         raise BadInput(f"the shards on {first.device.label} were cut from different sets of cases")
 
 
-def _joined(group: Sequence[tuple[Path, Results]]) -> Results:
+def _files(group: _Files) -> list[FileRecord]:
+    """A shard records only what its cases used, so files are compared where both have them."""
+    seen: dict[str, tuple[Path, FileRecord]] = {}
+    for path, results in group:
+        for record in results.files:
+            for key in f"path {record.path}", f"name {record.name}":
+                other_path, other = seen.setdefault(key, (path, record))
+                if other.sha256 != record.sha256:
+                    raise BadInput(
+                        f"{other_path} and {path} checked different versions of {record.name}"
+                    )
+    return sorted(
+        {record.name: record for _, record in seen.values()}.values(), key=lambda x: x.name
+    )
+
+
+def _joined(group: _Files) -> Results:
     _require_one_of_each(group)
     first, *others = (results for _, results in group)
     whole = copy.copy(first)
+    whole.files = _files(group)
+    if len(labels := sorted({results.device.label for _, results in group})) > 1:
+        whole.processors = labels
     for results in others:
         whole.seconds += results.seconds
         whole.summary.resumed += results.summary.resumed
@@ -62,6 +102,12 @@ def _joined(group: Sequence[tuple[Path, Results]]) -> Results:
         whole.unfinished = list(dict.fromkeys(whole.unfinished + results.unfinished))
         whole.failures += results.failures
         whole.unexpected_passes += results.unexpected_passes
+        whole.notes += results.notes
+        waivers = {(x.target, x.op, x.kind, x.trigger): x for x in whole.waivers}
+        for x in results.waivers:
+            if (same := waivers.setdefault((x.target, x.op, x.kind, x.trigger), x)) is not x:
+                same.cases += x.cases
+        whole.waivers = list(waivers.values())
         for subject, more in zip(whole.subjects, results.subjects, strict=True):
             _add(subject, more)
     if whole.plan:
@@ -70,7 +116,18 @@ def _joined(group: Sequence[tuple[Path, Results]]) -> Results:
     return whole
 
 
+def _both(first: Coverage, second: Coverage) -> Coverage:
+    met = int(first.met or "0", 16) | int(second.met or "0", 16)
+    missing = [name for name in first.missing if name in second.missing]
+    is_cut = first.is_cut_by_budget or second.is_cut_by_budget
+    return Coverage(met.bit_count(), first.feasible_pairs, is_cut, missing, f"{met:x}")
+
+
 def _add(subject: Subject, more: Subject) -> None:
+    if subject.coverage and more.coverage:
+        subject.coverage = _both(subject.coverage, more.coverage)
+    subject.empty += more.empty
+    subject.caveats = dict(Counter(subject.caveats) + Counter(more.caveats))
     subject.dropped += more.dropped
     variants = Counter(subject.variants)
     variants.update(more.variants)

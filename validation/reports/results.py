@@ -9,10 +9,13 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec import Struct, field
 
-from padcheck.validation.checking.devices import DeviceInfo
-from padcheck.validation.checking.outcome import Evidence, Kind
-from padcheck.validation.errors import Exit
+from padcheck.validation.cases.spelling import counted
+from padcheck.validation.conditions import Trigger
+from padcheck.validation.errors import BadInput, Exit
+from padcheck.validation.identity.ledger import FileRecord
 from padcheck.validation.json_files import read_stored, write_file
+from padcheck.validation.outcome import Evidence, Kind, Outcome
+from padcheck.validation.runtimes.runtime import DeviceInfo
 
 VERSION = 1
 Verdict: TypeAlias = Literal["conforms", "known_failures", "fails", "incomplete", "interrupted"]
@@ -41,7 +44,11 @@ class Original(Struct, frozen=True):
 
 
 class Failure(Struct, omit_defaults=True):
-    """One failing case. `distinct` marks the one shown for its target, operator and kind."""
+    """One failing case. `distinct` marks the one shown for its cause, which has any `trigger`.
+
+    `cause` is the words of the trigger that it lies in. `listed_as` is another kind that the
+    baseline has for it.
+    """
 
     target: str
     op: str
@@ -55,10 +62,18 @@ class Failure(Struct, omit_defaults=True):
     evidence: Evidence | None = None
     log: str = ""
     replay: str = ""
+    variant: str = ""
+    cause: str = ""
+    trigger: Trigger | None = None
+    listed_as: Kind | None = None
 
     @property
-    def group(self) -> tuple[str, str, Kind, bool]:
-        return self.target, self.op, self.kind, self.known
+    def group(self) -> tuple[str, str, Kind, bool, str]:
+        return self.target, self.op, self.kind, self.known, self.cause
+
+    def take(self, outcome: Outcome) -> None:
+        self.message, self.variant = outcome.message, outcome.variant
+        self.evidence, self.log = outcome.evidence, outcome.log
 
 
 class UnexpectedPass(Struct, frozen=True):
@@ -68,6 +83,30 @@ class UnexpectedPass(Struct, frozen=True):
     op: str
     id: str
     kind: Kind
+    case: dict[str, Any] = {}
+
+
+class Waiver(Struct):
+    """A trigger of the baseline, and how many failing cases it made known."""
+
+    target: str
+    op: str
+    kind: Kind
+    trigger: Trigger
+    cases: int = 0
+
+
+class Coverage(Struct, frozen=True):
+    """How many of the feasible pairs of features were run. `met` has a bit for each, to merge by.
+
+    `missing` names the plan's types, modes and ranks that got no case.
+    """
+
+    pairs: int
+    feasible_pairs: int
+    is_cut_by_budget: bool = False
+    missing: list[str] = []
+    met: str = ""
 
 
 class Counts(Struct):
@@ -104,7 +143,8 @@ class Skip(Struct):
 
 
 class Subject(Struct):
-    """One operator of one target. `dropped` counts what its `where` predicate filtered out."""
+    """One operator of one target. `dropped` counts what it turned down, and `empty` the passes
+    that compared no element. `caveats` counts passes that got less than its `checks`."""
 
     target: str
     op: str
@@ -113,6 +153,10 @@ class Subject(Struct):
     variants: dict[str, int] = {}
     cells: list[Cell] = []
     skips: list[Skip] = []
+    empty: int = 0
+    checks: str = ""
+    caveats: dict[str, int] = {}
+    coverage: Coverage | None = None
 
     @property
     def label(self) -> str:
@@ -156,6 +200,11 @@ class Results(Struct, kw_only=True):
     interrupted: bool = False
     subjects: list[Subject] = []
     unexpected_passes: list[UnexpectedPass] = []
+    files: list[FileRecord] = []
+    # Of merged shards that ran on different processors.
+    processors: list[str] = []
+    notes: list[str] = []
+    waivers: list[Waiver] = []
     failures: list[Failure]
 
     @property
@@ -178,20 +227,35 @@ class Results(Struct, kw_only=True):
         gaps = list(self.unfinished)
         if not self.subjects and not gaps:
             gaps.append("no target and operator was selected")
-        is_whole_plan = self.plan and self.plan.shards == 1 and self.plan.level != "huge"
+        is_shard = self.plan and self.plan.shards > 1
+        is_whole = not (self.unfinished or is_shard or self.command == "replay")
         for subject in self.subjects:
             for skip in subject.skips:
                 if not skip.declared or self.command == "replay":
                     gaps.append(f"{subject.label}: {skip.count:,} skipped: {skip.reason}")
             if subject.dropped and self.command == "replay":
-                gaps.append(f"{subject.label}: {subject.dropped:,} dropped by where=")
+                gaps.append(
+                    f"{subject.label}: {subject.dropped:,} dropped by where= or Unsupported"
+                )
             total = subject.total()
             if not total.passed and not self.unfinished and total.failed == total.known:
                 gaps.append(f"{subject.label}: no case passed")
-            elif is_whole_plan and not self.unfinished and not total.failed:
-                unused = [name for name, count in subject.variants.items() if not count]
-                gaps += [f"{subject.label}: no case ran variant {name}" for name in unused]
+            elif is_whole and total.failed == total.known:
+                gaps += [f"{subject.label}: {gap}" for gap in self._thinness(subject)]
         return gaps
+
+    def _thinness(self, subject: Subject) -> list[str]:
+        total, coverage = subject.total(), subject.coverage
+        if subject.empty == total.passed:
+            return ["every case that passed was empty, so no element was compared"]
+        if coverage and coverage.is_cut_by_budget:
+            lacking = f"the budget left no case for {', '.join(coverage.missing)}"
+            return [lacking] if coverage.missing else []
+        if not self.plan or self.plan.level == "huge" or total.failed:
+            return []
+        return [
+            f"no case ran variant {name}" for name, count in subject.variants.items() if not count
+        ]
 
     def judge(self) -> None:
         """Set the summary and the verdict from everything else."""
@@ -199,9 +263,10 @@ class Results(Struct, kw_only=True):
         for subject in self.subjects:
             summary.add(subject.total())
         new = max(summary.failed - summary.known, sum(not f.known for f in self.failures))
-        red = [f"{new:,} {'new ' * bool(summary.known)}failing case{'s' * (new != 1)}"] * bool(new)
+        red = [counted(new, "new failing case" if summary.known else "failing case")] if new else []
         if self.unexpected_passes:
-            red.append(f"{len(self.unexpected_passes):,} passed that the baseline lists as failing")
+            listed = f"{len(self.unexpected_passes):,} passed that the baseline lists as failing"
+            red.append(f"{listed}; if the fault is mended, save the baseline again")
         gaps = self._gaps()
         self.reasons = red + gaps
         if self.interrupted:
@@ -221,7 +286,10 @@ def write_results(path: Path, results: Results) -> None:
 
 def read_results(path: Path) -> Results:
     results = read_stored(path, Results, VERSION)
+    stated = results.summary
     results.judge()
+    if results.subjects and results.summary != stated:
+        raise BadInput(f"{path}: the counts by mode and type do not add up to the summary")
     return results
 
 

@@ -6,14 +6,17 @@ import json
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
-from padcheck.validation.checking.outcome import Evidence
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.cases.spelling import counted
+from padcheck.validation.outcome import Evidence
 from padcheck.validation.reports.results import HEADLINES, Counts, Failure, Results, Subject
 
 WIDTH = 100
 LEGEND = {"X": "wrong", "?": "never written", "!": "must not be written"}
 _LONGEST_CASE = 700
+_LISTS, _LONGEST_LIST = ("inputs", "outputs", "sizes", "after"), 8
+_FILES_SHOWN = 8
 _MESSAGE_LINES = 14
 _LOG_LINES = 4
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -26,6 +29,27 @@ def printable(text: str) -> str:
 
 def case_text(failure: Failure) -> str:
     return json.dumps(json.loads(bytes(failure.case)), ensure_ascii=False)
+
+
+def _brief_case(keys: Any) -> str:
+    """A long list is told by its length: that is what matters, and its entries would hide it."""
+
+    def brief(key: str, value: Any) -> str:
+        if key not in _LISTS or not isinstance(value, list) or len(value) <= _LONGEST_LIST:
+            return json.dumps(value, ensure_ascii=False)
+        alike = all(each == value[0] for each in value)
+        return f"[{len(value):,} {key}, {'each' if alike else 'the first'} {json.dumps(value[0])}]"
+
+    items = keys.items() if isinstance(keys, dict) else ()
+    text = ", ".join(f"{json.dumps(key)}: {brief(key, value)}" for key, value in items)
+    return textwrap.shorten(f"{{{text}}}", _LONGEST_CASE)
+
+
+def what_happened(failure: Failure) -> str:
+    notes = [f" (variant: {failure.variant})"] if failure.variant else []
+    if failure.listed_as:
+        notes.append(f" (the baseline has {failure.listed_as} for this case)")
+    return "".join([failure.message, *notes])
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
@@ -60,7 +84,7 @@ def _evidence(evidence: Evidence) -> list[str]:
             (sample.place, "expected", sample.expected, sample.expected_from),
             ("", "actual", sample.actual, sample.actual_from),
         ]
-        lines += _labelled("values" * (index == 0), table(pairs, left=4))
+        lines += _labelled("" if index else "values", table(pairs, left=4))
     return lines
 
 
@@ -68,9 +92,10 @@ def failure_screen(failure: Failure, count: int = 1) -> str:
     cases = f", the smallest of {count:,} failing cases" if count > 1 else ""
     label = "KNOWN" if failure.known else "FAIL"
     lines = [f"{label} {failure.kind} in {failure.target} ({failure.op}){cases}"]
-    message = [part for line in failure.message.splitlines() for part in _wrapped(line)]
+    lines += _labelled("when", _wrapped(failure.cause))
+    message = [part for line in what_happened(failure).splitlines() for part in _wrapped(line)]
     lines += _labelled("what", message[:_MESSAGE_LINES])
-    lines += _labelled("case", _wrapped(textwrap.shorten(case_text(failure), _LONGEST_CASE)))
+    lines += _labelled("case", _wrapped(_brief_case(json.loads(bytes(failure.case)))))
     if failure.evidence:
         lines += _evidence(failure.evidence)
     lines += _labelled("printed", failure.log.splitlines()[:_LOG_LINES])
@@ -79,10 +104,7 @@ def failure_screen(failure: Failure, count: int = 1) -> str:
 
 
 def modes_of(subject: Subject) -> list[str]:
-    """In the operator's own order, where this version of padcheck knows the operator."""
-    order = OPERATORS[subject.op].MODES if subject.op in OPERATORS else ()
-    present = {cell.mode for cell in subject.cells}
-    return [mode for mode in order if mode in present] + sorted(present.difference(order))
+    return sorted({cell.mode for cell in subject.cells})
 
 
 def _numbers(counts: Counts) -> list[str]:
@@ -93,32 +115,81 @@ def verdict_line(results: Results) -> str:
     summary = results.summary
     known = f" ({summary.known:,} known)" if summary.known else ""
     resumed = f", {summary.resumed:,} resumed" if summary.resumed else ""
-    return (
-        f"{HEADLINES[results.verdict]}: {summary.passed:,} passed, {summary.failed:,} failed"
-        f"{known}, {summary.skipped:,} skipped{resumed} in {results.seconds:.1f} s"
+    counts = (
+        f"{summary.passed:,} passed, {summary.failed:,} failed{known}, {summary.skipped:,} skipped"
     )
+    return f"{headline(results)}: {counts}{resumed} in {results.seconds:.1f} s"
+
+
+def headline(results: Results) -> str:
+    """A search proves nothing by finding nothing, and a mended fault is no failure to conform."""
+    if results.verdict == "conforms" and results.command == "fuzz":
+        return "NO FAULT FOUND"
+    only_known = results.summary.failed == results.summary.known
+    if results.verdict == "fails" and only_known and results.unexpected_passes:
+        return "THE BASELINE IS OUT OF DATE"
+    return HEADLINES[results.verdict]
+
+
+def coverage_text(subject: Subject) -> str:
+    if not subject.coverage:
+        return ""
+    # Rounded down, so that 100% means all.
+    percent = 100 * subject.coverage.pairs // max(subject.coverage.feasible_pairs, 1)
+    return f"{percent}% of {subject.coverage.feasible_pairs:,}"
+
+
+def remarks(results: Results) -> list[str]:
+    """What a reader must know beside the counts."""
+    notes = list(results.notes)
+    if results.processors:
+        notes.append(f"the shards ran on: {'; '.join(results.processors)}")
+    for subject in results.subjects:
+        about = (
+            [f"not declared, so left out: {'; '.join(subject.left_out)}"]
+            if subject.left_out
+            else []
+        )
+        if len({each.checks for each in results.subjects}) > 1:
+            about.append(f"memory checks: {subject.checks}")
+        about += [f"needed {text}, in {counted(n, 'case')}" for text, n in subject.caveats.items()]
+        if subject.dropped:
+            about.append(f"{subject.dropped:,} dropped by where= or Unsupported")
+        about += [
+            f"{skip.count:,} skipped: {skip.reason}" for skip in subject.skips if skip.declared
+        ]
+        if subject.coverage and subject.coverage.is_cut_by_budget:
+            about.append("the budget cut the plan short")
+        notes += [f"{subject.label}: {text}" for text in about]
+    for each in results.waivers:
+        waived = f"{counted(each.cases, 'case')} waived as {each.kind}"
+        notes.append(f"{each.target}: {each.op}: {waived} by the trigger: {each.trigger.words}")
+    return notes
 
 
 def summary_text(results: Results) -> str:
-    rows, notes = [["target", "operator", "mode", "passed", "failed", "skipped"]], []
+    rows, notes = (
+        [["target", "operator", "mode", "passed", "failed", "skipped", "pairs covered"]],
+        [],
+    )
     for subject in results.subjects:
+        covered = coverage_text(subject)
         for mode in modes_of(subject) or [""]:
-            rows.append([subject.target, subject.op, mode, *_numbers(subject.total(mode))])
+            rows.append([subject.target, subject.op, mode, *_numbers(subject.total(mode)), covered])
+            covered = ""
         if subject.variants:
             counts = ", ".join(f"{name} {count:,}" for name, count in subject.variants.items())
             notes.append(f"{subject.op} variants: {counts}")
-        if subject.left_out:
-            notes.append(
-                f"{subject.label}: not declared, so left out: {'; '.join(subject.left_out)}"
-            )
-        if subject.dropped:
-            notes.append(f"{subject.label}: {subject.dropped:,} dropped by where=")
-        notes += [
-            f"{subject.label}: {s.count:,} skipped: {s.reason}" for s in subject.skips if s.declared
-        ]
+    if not any(subject.coverage for subject in results.subjects):
+        rows = [row[:-1] for row in rows]
+    notes += remarks(results)
+    if files := [f"{file.name} {file.sha256[:12]}" for file in results.files]:
+        more = f", and {len(files) - _FILES_SHOWN:,} more" if len(files) > _FILES_SHOWN else ""
+        notes.append(f"checked: {', '.join(files[:_FILES_SHOWN])}{more}")
     for surprise in results.unexpected_passes[:10]:
-        notes.append(
-            f"unexpected pass: {surprise.target}, case {surprise.id}, listed as {surprise.kind}"
-        )
-    wrapped = [textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in notes]
+        case = _brief_case(surprise.case) if surprise.case else surprise.id
+        notes.append(f"unexpected pass: {surprise.target}, listed as {surprise.kind}: {case}")
+    wrapped = [
+        textwrap.fill(note, WIDTH, subsequent_indent="  ", break_on_hyphens=False) for note in notes
+    ]
     return printable("\n".join([*(table(rows, left=3) if results.subjects else ()), "", *wrapped]))

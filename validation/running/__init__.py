@@ -1,1 +1,1 @@
-"""What runs in the parent: the worker pool, the tally, triage and shrinking."""
+"""Workers and the pool, and the tally of what they report."""

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from padcheck.validation.checking.outcome import Outcome
 from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.identity.ledger import FileRecord, Ledger
 from padcheck.validation.json_files import check_version
+from padcheck.validation.outcome import Outcome
 from padcheck.validation.running.messages import Task
 
 VERSION = 1
@@ -41,12 +42,14 @@ def _outcome(encoded: bytes) -> Outcome:
 
 
 class Journal:
-    """A header line, then `checksum target id outcome` for each result. A line that fails its
-    checksum is ignored, and its case runs again."""
+    """A header line, then `checksum target id outcome` for each result, and `checksum file record`
+    for each file that results rest on. A line that fails its checksum is ignored, and its case
+    runs again."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, ledger: Ledger) -> None:
+        self._path, self._ledger, self._files_written = path, ledger, 0
         self.done: dict[tuple[int, str], Outcome] = {}
+        self._is_whole = True
         self._unwritten: list[bytes] = []
         self._written = self._synced = time.monotonic()
         with self._disk_errors():
@@ -72,6 +75,9 @@ class Journal:
             if first.endswith(b"\n"):
                 self._require_same(first, header)
                 self._load(lines)
+                if changed := self._ledger.changed():
+                    cause = f"{', '.join(changed[:5])} changed since the run began"
+                    raise BadInput(f"cannot resume {self._path.parent}: {cause}; use --overwrite")
                 self._unwritten.append(b"\n")  # ends a torn last line
             else:
                 self._file.truncate(0)
@@ -95,13 +101,24 @@ class Journal:
     def _load(self, lines: Iterator[bytes]) -> None:
         for line in lines:
             checksum, _, record = line.rstrip(b"\r\n").partition(b" ")
-            if record and checksum == b"%08x" % zlib.crc32(record):
+            if not record or checksum != b"%08x" % zlib.crc32(record):
+                # Without a file that it named, no later result can be trusted.
+                self._is_whole &= not (record.startswith(b"file ") and line.endswith(b"}\n"))
+            elif record.startswith(b"file "):
+                self._ledger.add([msgspec.json.decode(record[5:], type=FileRecord)])
+            elif self._is_whole:
                 target, case_id, outcome = record.split(b" ", 2)
                 self.done[int(target), case_id.decode()] = _outcome(outcome)
 
-    def add(self, task: Task, outcome: Outcome) -> None:
-        record = b"%d %b %b" % (task.target, task.id.encode(), msgspec.json.encode(outcome))
+    def _append(self, record: bytes) -> None:
         self._unwritten.append(b"%08x %b\n" % (zlib.crc32(record), record))
+
+    def add(self, task: Task, outcome: Outcome) -> None:
+        if len(self._ledger.entries) > self._files_written:
+            for file in list(self._ledger.entries)[self._files_written :]:
+                self._append(b"file " + msgspec.json.encode(file))
+            self._files_written = len(self._ledger.entries)
+        self._append(b"%d %b %b" % (task.target, task.id.encode(), msgspec.json.encode(outcome)))
         if outcome.kind or time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
             self.flush()
 

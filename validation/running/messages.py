@@ -2,49 +2,105 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from padcheck.validation.cases.case import Case
-from padcheck.validation.checking.devices import DeviceInfo
-from padcheck.validation.checking.outcome import Outcome
-from padcheck.validation.targets.target import TargetInfo
+from padcheck.validation.identity.ledger import FileRecord
+from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.runtimes.runtime import DeviceInfo
+from padcheck.validation.sampling.domain import Domain
+from padcheck.validation.targets.loading import Loaded
+
+
+class Source(Protocol):
+    """Where a worker gets targets from. Those of one `origin` share their workers."""
+
+    @property
+    def origin(self) -> str: ...
+
+    @property
+    def path(self) -> Path | None: ...
+
+    def load(self, used_files: Callable[[], list[str]]) -> list[Loaded]: ...
 
 
 class Setup(NamedTuple):
-    """`targets` are --target arguments, or pickled Target objects."""
+    """With no sources, a worker only lists the devices."""
 
     device: str | None
-    targets: tuple[str | bytes, ...] = ()
-    lists_devices: bool = False
+    sources: tuple[Source, ...] = ()
+
+
+class TargetInfo(NamedTuple):
+    """What the parent knows of a target; only workers load its code. `spec` selects it again."""
+
+    name: str
+    domain: Domain
+    spec: str
+    # Where it runs, and how its accesses to memory are checked there.
+    device: DeviceInfo
+    checks: str
+    has_guards: bool
+    variants: list[str]
 
 
 class Ready(NamedTuple):
+    """`operators` has, for each target, its operator pickled, or nothing for a built-in one."""
+
     device: DeviceInfo
     targets: list[TargetInfo]
-    # The kernel variants of each of padcheck's own operators, and how bad reads are caught.
-    variants: dict[str, list[str]]
-    memory_check: str
+    operators: list[bytes]
 
 
 class Task(NamedTuple):
+    """`patience` replaces the timeout and its allowances. After `until`, it is not begun."""
+
     target: int
     id: str
     case: Case
+    effort: Effort = Effort.QUICK
+    patience: float | None = None
+    until: float = math.inf
 
 
 class Batch(NamedTuple):
+    """The worker's first target has the number `first`."""
+
     tasks: list[Task]
-    thorough: bool
+    first: int
 
 
-class Phase(NamedTuple):
-    """The worker has begun to start a device, to build, or to run again; or names a variant."""
+class Phase(Enum):
+    LOADING = "loading"
+    STARTING = "starting"
+    RUNNING = "running"
+    BUILDING = "building"
+    BUILT = "built"
+    # The target has started a program, which may be a compiler.
+    COMMAND = "command"
 
+
+class Variant(NamedTuple):
     name: str
-    variant: str = ""
+
+
+class Used(NamedTuple):
+    files: list[FileRecord]
+
+
+class Late(NamedTuple):
+    """The next task's time had passed, so it has no outcome."""
 
 
 class Dying(NamedTuple):
     """The outcome of the running case. The worker cannot be trusted with another."""
 
     outcome: Outcome
+
+
+# A worker's exit status when its target has closed the connection to the parent.
+CUT_OFF = 75

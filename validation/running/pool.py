@@ -1,41 +1,72 @@
-"""Spreads tasks over workers, and replaces a worker that crashes or hangs."""
+"""Spreads tasks over workers, and replaces a worker that crashes, hangs or is killed.
+
+Each target file has workers of its own, so that no two share a module or a library by accident.
+"""
 
 from __future__ import annotations
 
+import pickle
 import tempfile
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from padcheck.validation.checking.devices import DeviceInfo
-from padcheck.validation.checking.outcome import Outcome
-from padcheck.validation.errors import BadInput, Unavailable
-from padcheck.validation.running.messages import Ready, Setup, Task
-from padcheck.validation.running.process import Process
+from padcheck.validation.errors import BadInput, Misuse, Unavailable
+from padcheck.validation.identity.ledger import Ledger
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.running.messages import Batch, Ready, Setup, Source, TargetInfo, Task
+from padcheck.validation.running.process import Process, Result, kill_strays
+from padcheck.validation.runtimes.runtime import DeviceInfo
 
 _LARGEST_BATCH = 128
 _BATCH_SECONDS = 0.2
 _MOST_FAILED_STARTS = 3
+_MOST_KILLS = 3
+# So that a dead worker is noticed even where a child of its own keeps its connection open.
+_LONGEST_WAIT_SECONDS = 0.5
 
 
-class Result(NamedTuple):
-    """`worker` tells what ran before this task in the same process."""
+class Roster(NamedTuple):
+    """Every target, with its operator. Tasks name a target by its place here."""
 
-    task: Task
-    outcome: Outcome
-    worker: Process
+    device: DeviceInfo
+    targets: list[TargetInfo]
+    operators: list[Operator]
+
+    @property
+    def operators_by_name(self) -> dict[str, Operator]:
+        return OPERATORS | {operator.name: operator for operator in reversed(self.operators)}
+
+
+class _Crew(NamedTuple):
+    """The workers of one origin. Their targets are numbered from `first`."""
+
+    setup: Setup
+    ready: Ready
+    first: int
 
 
 class Pool:
+    """`kills` counts, by signal, the workers that something other than padcheck has killed."""
+
     def __init__(self, setup: Setup, jobs: int, timeout: float) -> None:
         self.setup, self.jobs, self.timeout = setup, jobs, timeout
+        self.ledger = Ledger()
+        self.kills: Counter[str] = Counter()
+        self.roster: Roster | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
         self._workers: list[Process] = []
-        self.ready: Ready | None = None
-        self._failed_starts = 0
+        self._crews: list[_Crew] = []
+        self._failed_starts = self._given_up = 0
+        self._careful: set[int] = set()
+        self._retried: dict[tuple[int, str], Result] = {}
+        self._killed: Counter[tuple[int, str]] = Counter()
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +76,7 @@ class Pool:
 
     def close(self) -> None:
         self.restart()
+        kill_strays(Path(self._scratch.name))
         self._scratch.cleanup()
 
     def restart(self) -> None:
@@ -52,96 +84,172 @@ class Pool:
         while self._workers:
             self._workers.pop().kill()
 
-    def _spawn(self) -> Process:
-        self._workers.append(Process(self.setup, Path(self._scratch.name), self.timeout))
+    def _spawn(self, setup: Setup) -> Process:
+        self._workers.append(Process(setup, Path(self._scratch.name), self.ledger.add))
         return self._workers[-1]
 
     def list_devices(self) -> list[DeviceInfo]:
-        devices: list[DeviceInfo] = self._spawn().first_message()
+        devices: list[DeviceInfo] = self._spawn(self.setup).first_message()
         return devices
 
-    def start(self) -> Ready:
-        """What the first worker found. Raises BadInput or Unavailable if it could not start."""
-        if self.ready is None:
-            self.restart()
-            worker = self._spawn()
-            while not worker.ready:
-                wait([worker.connection], max(worker.deadline - time.monotonic(), 0))
+    def _started(self, setup: Setup) -> Ready:
+        for _ in range(_MOST_KILLS):
+            worker = self._spawn(setup)
+            while not worker.ready and not worker.is_dead:
+                wait([worker.connection], _LONGEST_WAIT_SECONDS)
                 worker.poll()
-            self.ready = worker.ready
-        return self.ready
+            if worker.ready:
+                return worker.ready
+            self.kills[self._workers.pop().killed_by] += 1
+        raise Unavailable(f"each new worker is killed from outside, by {worker.killed_by}")
 
-    def _poll(self, worker: Process) -> list[tuple[Task, Outcome]]:
+    def start(self) -> Roster:
+        """What the first workers found. Raises BadInput or Unavailable if they cannot start."""
+        if self.roster is None:
+            self.restart()
+            origins: dict[str, dict[Source, None]] = {}
+            for source in self.setup.sources:
+                origins.setdefault(source.origin, {})[source] = None
+            self._crews, targets, operators = [], list[TargetInfo](), []
+            for sources in origins.values():
+                setup = self.setup._replace(sources=tuple(sources))
+                ready = self._started(setup)
+                self._crews += [_Crew(setup, ready, len(targets))] * len(ready.targets)
+                for info, operator in zip(ready.targets, ready.operators, strict=True):
+                    operators.append(
+                        pickle.loads(operator) if operator else OPERATORS[info.domain.op]
+                    )
+                targets += ready.targets
+            devices = [crew.ready.device for crew in self._crews]
+            device = next((each for each in devices if each.type != "host"), devices[0])
+            self.roster = Roster(device, targets, operators)
+        return self.roster
+
+    def _poll(self, worker: Process) -> list[Result]:
         was_ready = worker.ready
         try:
             results = worker.poll()
         except (BadInput, Unavailable) as error:
-            self._failed_starts += 1
-            if self._failed_starts >= _MOST_FAILED_STARTS:
-                raise Unavailable(f"the device stopped answering: {error}") from None
+            if was_ready or isinstance(error, Misuse):
+                raise
+            self._failed_start(str(error))
             return []
         if worker.ready and not was_ready:
             self._failed_starts = 0
-            if worker.ready != self.ready:
+            crew = next(crew for crew in self._crews if crew.setup is worker.setup)
+            if (worker.ready.device, worker.ready.targets) != (
+                crew.ready.device,
+                crew.ready.targets,
+            ):
                 raise Unavailable("the device or the target changed during the run")
-        return results
+        return results + self._after_kill(worker) if worker.killed_by else results
+
+    def _failed_start(self, cause: str) -> None:
+        self._failed_starts += 1
+        if self._failed_starts >= _MOST_FAILED_STARTS:
+            raise Unavailable(f"the device stopped answering: {cause}")
+
+    def _after_kill(self, worker: Process) -> list[Result]:
+        """The running case is tried again. It gets no verdict if that keeps happening."""
+        self.kills[worker.killed_by] += 1
+        reason = f"workers keep being killed by {worker.killed_by}, as for a lack of memory"
+        if not worker.pending:
+            self._failed_start(reason)
+            return []
+        task = worker.pending[0]
+        self._killed[task.target, task.id] += 1
+        if self._killed[task.target, task.id] < _MOST_KILLS:
+            return []
+        self._given_up += 1
+        if self._given_up > _MOST_KILLS:
+            raise Unavailable(reason)
+        return [Result(worker.pending.popleft(), Outcome("skipped", message=reason), deque(), 0)]
+
+    def _settled(self, result: Result, waiting: deque[Task]) -> Result | None:
+        """A guard cannot tell a stray write from a read. So the case runs again with canaries
+        around its outputs, as the target's cases all do from then on."""
+        task, kind = result.task, result.outcome.kind
+        if first := self._retried.pop((task.target, task.id), None):
+            return result if kind else first
+        has_guards = self.start().targets[task.target].has_guards
+        if kind in ("out_of_bounds", "stray_write") and has_guards and task.effort is Effort.QUICK:
+            self._careful.add(task.target)
+            self._retried[task.target, task.id] = result
+            waiting.appendleft(task._replace(until=float("inf")))
+            return None
+        return result
+
+    def _dispatch(self, waiting: deque[Task], size: int, wanted: Callable[[Task], bool]) -> bool:
+        """Give the first task, with others for the same workers, to one that is idle or new."""
+        if not waiting or sum(bool(x.pending or not x.ready) for x in self._workers) >= self.jobs:
+            return False
+        crew = self._crews[waiting[0].target]
+        idle = [x for x in self._workers if x.setup is crew.setup and x.ready and not x.pending]
+        if not idle:
+            self._spawn(crew.setup)
+            return True
+        batch: list[Task] = []
+        for task in [waiting.popleft() for _ in range(len(waiting))]:
+            if len(batch) >= size or self._crews[task.target].setup is not crew.setup:
+                waiting.append(task)
+            elif wanted(task):
+                is_careful = task.target in self._careful and not task.effort
+                batch.append(task._replace(effort=Effort.CAREFUL) if is_careful else task)
+        if batch:
+            idle[0].give(Batch(batch, crew.first), self.timeout)
+        return True
 
     def run(
-        self,
-        tasks: Iterable[Task],
-        thorough: bool = False,
-        wanted: Callable[[Task], bool] = lambda task: True,
+        self, take: Callable[[], Task | None], wanted: Callable[[Task], bool] = lambda task: True
     ) -> Generator[Result, None, None]:
-        """One result for every task that is still `wanted` when its turn comes, in any order."""
+        """A result for every task that is still `wanted` when its turn comes, in any order.
+
+        It ends when nothing is running and `take` has nothing, so a result may lead to new tasks.
+        """
         self.start()
         # A worker is killed when the thread that started it ends, which is no fault of a case.
-        if any(worker.was_killed for worker in self._workers):
+        if any(worker.has_ended for worker in self._workers):
             self.restart()
-        source = iter(tasks)
         waiting: deque[Task] = deque()
-        sent: dict[Process, tuple[float, int]] = {}
-        size = 1
+        size, typical = 1, _BATCH_SECONDS
+        self._retried.clear()
         try:
             while True:
                 # Made while the workers are busy, so that none of them waits for the generator.
-                while len(waiting) < size and (task := next(source, None)):
+                while len(waiting) < size and (task := take()):
                     waiting.append(task)
+                if self._dispatch(waiting, size, wanted):
+                    continue
                 busy = [worker for worker in self._workers if worker.pending or not worker.ready]
-                idle = [worker for worker in self._workers if worker not in busy]
-                if waiting and idle:
-                    taken = [waiting.popleft() for _ in range(min(size, len(waiting)))]
-                    if batch := [task for task in taken if wanted(task)]:
-                        idle[0].timeout = self.timeout
-                        idle[0].give(batch, thorough)
-                        sent[idle[0]] = time.monotonic(), len(batch)
-                    continue
-                if waiting and len(self._workers) < self.jobs:
-                    self._spawn()
-                    continue
                 if not waiting and not any(worker.pending for worker in busy):
                     return
                 self._wait(busy, size)
                 for worker in busy:
                     results = self._poll(worker)
+                    for result in results:
+                        typical += (min(result.seconds, _BATCH_SECONDS) - typical) / min(size, 32)
                     if worker.is_dead:
                         self._workers.remove(worker)
                         waiting.extendleft(reversed(worker.pending))
                         size = 1
                     elif results and not worker.pending:
-                        began, count = sent[worker]
-                        fitting = int(count * _BATCH_SECONDS / (time.monotonic() - began))
+                        fitting = int(_BATCH_SECONDS / max(typical, 1e-6))
                         size = max(min(fitting, 2 * size, _LARGEST_BATCH), size // 2, 1)
-                    yield from (Result(task, outcome, worker) for task, outcome in results)
+                    yield from filter(None, [self._settled(result, waiting) for result in results])
         finally:
-            if any(worker.pending for worker in self._workers):
+            if any(worker.pending or worker.is_dead for worker in self._workers):
                 self.restart()
 
     def _wait(self, busy: Sequence[Process], size: int) -> None:
         # Waking for each result would cost more than a small case does.
         if size > 8 and all(len(worker.pending) > 4 for worker in busy):
             time.sleep(0.002)
-        soonest = min(worker.deadline for worker in busy)
-        wait([worker.connection for worker in busy], max(soonest - time.monotonic(), 0))
+        soonest = min(worker.deadline for worker in busy) - time.monotonic()
+        wait([worker.connection for worker in busy], min(max(soonest, 0), _LONGEST_WAIT_SECONDS))
 
-    def one(self, task: Task, thorough: bool = True) -> Outcome:
-        return next(iter(list(self.run([task], thorough)))).outcome
+    def each(self, tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        return self.run(partial(next, iter(tasks), None))
+
+    def one(self, task: Task) -> Outcome:
+        (result,) = self.each([task])
+        return result.outcome

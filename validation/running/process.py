@@ -7,22 +7,38 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import deque
+from collections.abc import Callable
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from padcheck.validation.cases.case import Case
-from padcheck.validation.checking import simulator
-from padcheck.validation.checking.devices import HOW_TO_GET, SIMULATOR
-from padcheck.validation.checking.outcome import Outcome, failure
+from padcheck.validation.checking.trouble import full_disk
 from padcheck.validation.errors import BadInput, Unavailable
-from padcheck.validation.running.messages import Batch, Dying, Phase, Ready, Setup, Task
+from padcheck.validation.identity.ledger import FileRecord
+from padcheck.validation.outcome import Outcome, failure
+from padcheck.validation.running import printed
+from padcheck.validation.running.messages import (
+    CUT_OFF,
+    Batch,
+    Dying,
+    Late,
+    Phase,
+    Ready,
+    Setup,
+    Task,
+    Used,
+    Variant,
+)
 
 START_SECONDS = 120.0
 BUILD_SECONDS = 300.0
+# For a target's first call in a worker, and for any call that starts a program: it may compile.
+COMPILE_SECONDS = 30.0
 # Some drivers finish compiling at the first launch, so a case that built gets this much more.
 _FIRST_LAUNCH_SECONDS = 2.0
 # A large case is slow to fill and compare: it gets one more timeout for each of these.
@@ -30,58 +46,62 @@ _ELEMENTS_PER_TIMEOUT = 10_000_000
 _SIMULATED_ELEMENTS_PER_TIMEOUT = 5_000
 _HISTORY = 20_000
 _LOG_SHOWN = 600
+# No kernel raises these. They come from the out-of-memory killer, a scheduler or a person.
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU)
 
 
-def environment(device: str | None, scratch: Path) -> dict[str, str]:
-    kept = {key: value for key, value in os.environ.items() if not key.startswith("OCLGRIND_")}
-    kept |= simulator.SETTINGS
-    kept["PYOPENCL_NO_CACHE"] = "1"  # a killed worker would leave its lock there
+class Result(NamedTuple):
+    """`history` is what has run in the same process, this task included."""
+
+    task: Task
+    outcome: Outcome
+    history: deque[Task]
+    seconds: float
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    variables = dict(os.environ)
     # Or glibc hands each case's arrays back to the kernel, and the next faults them in again.
-    kept.setdefault("MALLOC_MMAP_THRESHOLD_", str(8 << 20))
-    kept.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 << 20))
-    kept["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    if not os.access(cache if cache.exists() else cache.parent, os.W_OK):
-        kept["XDG_CACHE_HOME"] = str(scratch)  # without a cache, PoCL lists no device
-    if (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == SIMULATOR:
-        if library := simulator.library():
-            kept["OCL_ICD_VENDORS"] = str(library)
-        elif "OCL_ICD_VENDORS" not in kept:
-            raise Unavailable(f"Oclgrind is not installed. To get it: {HOW_TO_GET[SIMULATOR]}")
-    return kept
+    variables.setdefault("MALLOC_MMAP_THRESHOLD_", str(8 << 20))
+    variables.setdefault("MALLOC_TRIM_THRESHOLD_", str(64 << 20))
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    # What a killed worker leaves there goes with the pool. It also marks the pool's processes.
+    variables["TMPDIR"] = variables["PADCHECK_SCRATCH"] = str(scratch)
+    return variables
 
 
 def _extent(case: Case) -> int:
     """Roughly how many elements there are to fill and compare, the gaps of a view included."""
+    specs = zip((*case.inputs, *case.outputs), (*case.shapes, *case.output_shapes), strict=False)
     spans = (
         (spec.element_offset or 0)
-        + sum(
-            abs(s) * n
-            for s, n in zip(
-                spec.element_strides or (), spec.shape or case.output_shape(), strict=False
-            )
-        )
-        for spec in (*case.inputs, case.output)
+        + sum(abs(s) * n for s, n in zip(spec.element_strides or (), shape, strict=False))
+        for spec, shape in specs
     )
     return 0 if case.expect == "reject" else max(case.elements, *spans)
 
 
 class Process:
-    """`pending` holds the tasks sent and not yet answered; the first is the one running."""
+    """`pending` holds the tasks sent and not yet answered; the first is the one running.
 
-    def __init__(self, setup: Setup, scratch: Path, timeout: float) -> None:
-        variables = environment(setup.device, scratch)
-        self.timeout = timeout
+    `killed_by` names the signal, once something other than padcheck has killed the worker.
+    """
+
+    def __init__(
+        self, setup: Setup, scratch: Path, on_files: Callable[[list[FileRecord]], None]
+    ) -> None:
+        self.setup, self._on_files = setup, on_files
         self.ready: Ready | None = None
-        self.is_dead = False
+        self.is_dead, self.killed_by = False, ""
         self.pending: deque[Task] = deque()
-        self.history: deque[Task] = deque(maxlen=_HISTORY)
-        self.deadline = self._latest = time.monotonic() + START_SECONDS
-        self._phase, self._variant = "loading", ""
-        self._has_targets = bool(setup.targets)
-        self._build_started = self._left_at_build = 0.0
-        self._has_built = False
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by kill)
+        self._history: deque[Task] = deque(maxlen=_HISTORY)
+        self._began = time.monotonic()
+        self.deadline = self._latest = self._began + START_SECONDS
+        self._timeout = self._build_started = self._left_at_build = 0.0
+        self._phase, self._variant = Phase.LOADING, ""
+        self._has_built = self._may_compile = False
+        self._called: set[int] = set()
+        self._log = printed.new_log()
         self.connection, theirs = Pipe()
         module = f"{__package__}.worker"
         self._process = subprocess.Popen(
@@ -90,7 +110,7 @@ class Process:
             stdout=self._log,
             stderr=self._log,
             pass_fds=[theirs.fileno()],
-            env=variables,
+            env=_environment(scratch),
             start_new_session=True,  # Ctrl-C is for the parent, and kill reaches any grandchild
         )
         theirs.close()
@@ -100,116 +120,152 @@ class Process:
         with contextlib.suppress(OSError):  # its death shows at the next read
             self.connection.send(message)
 
-    def give(self, tasks: list[Task], thorough: bool) -> None:
-        self.pending.extend(tasks)
-        self._send(Batch(tasks, thorough))
+    def give(self, batch: Batch, timeout: float) -> None:
+        self._timeout = timeout
+        self.pending.extend(batch.tasks)
+        self._send(batch)
         self._start_clock()
 
     def _start_clock(self) -> None:
-        self._phase, self._variant, self._has_built = "running", "", False
-        if self.pending:
-            case = self.pending[0].case
-            is_simulated = self.ready and self.ready.device.type == "simulator"
+        self._phase, self._variant, self._began = Phase.RUNNING, "", time.monotonic()
+        self._has_built = self._may_compile = False
+        if self.pending and self.ready:
+            task, is_simulated = self.pending[0], self.ready.device.type == "simulator"
             each = _SIMULATED_ELEMENTS_PER_TIMEOUT if is_simulated else _ELEMENTS_PER_TIMEOUT
-            allowance = sum(1 + min(_extent(one) // each, 1000) for one in (*case.after, case))
-            self.deadline = time.monotonic() + self.timeout * allowance
-            self._latest = (
-                self.deadline + 2 * BUILD_SECONDS
-            )  # even for one that never stops building
+            timeouts = sum(1 + min(_extent(x) // each, 1000) for x in (*task.case.after, task.case))
+            self.deadline = self._began + (task.patience or self._timeout) * timeouts
+            self._latest = self.deadline + 2 * BUILD_SECONDS  # even if it never stops building
+            if task.target not in self._called:
+                self._allow_compiling()
+
+    def _allow_compiling(self) -> None:
+        if self.pending and not self._may_compile and not self.pending[0].patience:
+            self._may_compile = True
+            self.deadline += COMPILE_SECONDS
 
     @property
-    def was_killed(self) -> bool:
-        return self._process.poll() == -signal.SIGKILL
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
 
     def first_message(self) -> Any:
         """The answer to a setup that only asks a question."""
         try:
             if self.connection.poll(START_SECONDS):
-                return self.connection.recv()
+                return self._raised(self.connection.recv())
         except (EOFError, OSError):
             raise Unavailable(f"listing the devices {self._cause_of_death()}") from None
         raise Unavailable(f"listing the devices took over {START_SECONDS:g} s")
 
-    def poll(self) -> list[tuple[Task, Outcome]]:
+    def poll(self) -> list[Result]:
         """The results that have arrived. A death or a missed deadline is the running case's."""
         results = []
         try:
-            while not self.is_dead and self.connection.poll():
-                if outcome := self._receive(self.connection.recv()):
-                    results.append(self._finish(outcome))
+            while not self.is_dead:
+                has_ended = self.has_ended  # a child of the target may hold the connection open
+                if not self.connection.poll():
+                    if has_ended:
+                        raise EOFError
+                    printed.trim(self._log)
+                    break
+                while not self.is_dead and self.connection.poll():
+                    if outcome := self._receive(self.connection.recv()):
+                        results.append(self._finish(outcome))
         except (EOFError, OSError):
-            return [*results, *self._lost(failure("crash", f"the worker {self._cause_of_death()}"))]
-        is_busy = self.pending or not self.ready
-        if not self.is_dead and is_busy and time.monotonic() > self.deadline:
-            seconds = {"running": self.timeout, "building": BUILD_SECONDS}.get(
-                self._phase, START_SECONDS
-            )
-            late = failure("timeout", f"still {self._phase} after {seconds:g} s")
-            return [*results, *self._lost(late)]
+            return [*results, *self._died()]
+        if (
+            not self.is_dead
+            and (self.pending or not self.ready)
+            and time.monotonic() > self.deadline
+        ):
+            seconds = BUILD_SECONDS if self._phase is Phase.BUILDING else self._timeout
+            late = f"still {self._phase.value} after {seconds if self.ready else START_SECONDS:g} s"
+            return [*results, *self._lost(failure("timeout", late))]
         return results
 
-    def _receive(self, message: Any) -> Outcome | None:
-        now = time.monotonic()
-        if isinstance(message, Outcome):
-            return message
-        if isinstance(message, Dying):
-            self.kill()
-            return self._traced(message.outcome) if self.pending else None
-        if isinstance(message, Ready):
-            self.ready = message
-        elif isinstance(message, Exception):
+    def _raised(self, message: Any) -> Any:
+        if isinstance(message, Exception):
             self.kill()
             raise message
-        elif message == Phase("building"):
-            self._phase, self._build_started = "building", now
-            self._left_at_build, self.deadline = (
-                self.deadline - now,
-                min(now + BUILD_SECONDS, self._latest),
-            )
-        elif message == Phase("built"):
-            grace = max(
-                _FIRST_LAUNCH_SECONDS * (not self._has_built), 4 * (now - self._build_started)
-            )
-            self._phase, self._has_built = "running", True
-            self.deadline = min(now + self._left_at_build + grace, self._latest)
-        else:
-            self._phase, self._variant = message
+        return message
+
+    def _receive(self, message: Any) -> Outcome | None:
+        match self._raised(message):
+            case Outcome() as outcome:
+                return outcome
+            case Dying(outcome):
+                self.kill()
+                return outcome if self.pending else None
+            case Ready():
+                self.ready = message
+            case Used(files):
+                self._on_files(files)
+            case Variant(name):
+                self._variant = name
+            case Late():
+                self.pending.popleft()
+                self._start_clock()
+            case Phase() if self.ready or message is Phase.STARTING:
+                self._enter(message)
         return None
 
-    def _finish(self, outcome: Outcome) -> tuple[Task, Outcome]:
-        task = self.pending.popleft()
-        self.history.append(task)
+    def _enter(self, phase: Phase) -> None:
+        now = time.monotonic()
+        if phase is Phase.COMMAND:
+            self._allow_compiling()
+        elif phase is Phase.BUILT:
+            grace = max(
+                0 if self._has_built else _FIRST_LAUNCH_SECONDS, 4 * (now - self._build_started)
+            )
+            self._phase, self._has_built = Phase.RUNNING, True
+            self.deadline = min(now + self._left_at_build + grace, self._latest)
+        else:
+            self._phase = phase
+        if phase is Phase.BUILDING:
+            self._build_started, self._left_at_build = now, self.deadline - now
+            self.deadline = min(now + BUILD_SECONDS, self._latest)
+
+    def _finish(self, outcome: Outcome) -> Result:
+        task, seconds = self.pending.popleft(), time.monotonic() - self._began
+        self._history.append(task)
+        if outcome.status in ("passed", "failed") and not outcome.is_empty:
+            self._called.add(task.target)
+        if outcome.kind:
+            outcome = replace(outcome, variant=outcome.variant or self._variant)
+        if outcome.kind in ("crash", "build_error", "error") and (reason := full_disk()):
+            outcome = Outcome("skipped", message=reason)
         self._start_clock()
-        return task, outcome
+        return Result(task, outcome, self._history, seconds)
 
-    def _traced(self, outcome: Outcome) -> Outcome:
-        if not self._variant or not outcome.kind or "(variant:" in outcome.message:
-            return outcome
-        return failure(outcome.kind, f"{outcome.message} (variant: {self._variant})")
+    def _died(self) -> list[Result]:
+        cause = self._cause_of_death()
+        status = self._process.returncode
+        if status is not None and -status in _FROM_OUTSIDE:
+            self.killed_by = signal.Signals(-status).name
+            self.kill()
+            return []
+        if status == CUT_OFF and self.ready:
+            return self._lost(Outcome("skipped", message="the target closed padcheck's own files"))
+        return self._lost(failure("crash", f"the worker {cause}"))
 
-    def _lost(self, outcome: Outcome) -> list[tuple[Task, Outcome]]:
+    def _lost(self, outcome: Outcome) -> list[Result]:
         self.kill()
         if self.ready:
-            return [self._finish(self._traced(outcome))] if self.pending else []
-        if self._phase == "loading" and self._has_targets:
+            return [self._finish(outcome)] if self.pending else []
+        if self._phase is Phase.LOADING and self.setup.sources[0].path and not full_disk():
             raise BadInput(f"the target does not load: {outcome.message}")
         raise Unavailable(f"the device does not start: {outcome.message}")
 
     def _cause_of_death(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
-        status = self._process.returncode
-        if status is None:
-            cause = "closed its connection"
-        else:
+        status, cause = self._process.returncode, "closed its connection"
+        if status is not None:
             cause = (
                 f"died: {signal.strsignal(-status)}"
                 if status < 0
                 else f"exited with status {status}"
             )
-        size = os.fstat(self._log.fileno()).st_size
-        last_words = os.pread(self._log.fileno(), _LOG_SHOWN, max(size - _LOG_SHOWN, 0))
-        return f"{cause}\n{last_words.decode(errors='replace')}".strip()
+        return f"{cause}\n{printed.last_words(self._log, _LOG_SHOWN)}".strip()
 
     def kill(self) -> None:
         if not self.is_dead:
@@ -220,4 +276,13 @@ class Process:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(10)
             self.connection.close()
-            self._log.close()
+            os.close(self._log)
+
+
+def kill_strays(scratch: Path) -> None:
+    """What a target started in a session of its own. It still has this pool's mark."""
+    mark = b"PADCHECK_SCRATCH=" + bytes(scratch)
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if mark in (process / "environ").read_bytes().split(b"\0"):
+                os.kill(int(process.name), signal.SIGKILL)

@@ -3,133 +3,204 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
+import dataclasses
 import os
 import resource
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Iterator
+from functools import cache, partial
 from multiprocessing.connection import Connection
-from typing import Any
 
-import pyopencl as cl
 from msgspec.structs import replace
 
-from padcheck.validation.checking import guards
+from padcheck.validation import runtimes
 from padcheck.validation.checking.checker import Checker
-from padcheck.validation.checking.devices import HOST, Device, open_device, opencl_devices
-from padcheck.validation.checking.outcome import Outcome
 from padcheck.validation.errors import BadInput, Unavailable
-from padcheck.validation.running.messages import Batch, Dying, Phase, Ready, Setup, Task
-from padcheck.validation.targets.loading import load_targets
-from padcheck.validation.targets.target import Style, Target
+from padcheck.validation.identity.watcher import Watcher
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.running import printed
+from padcheck.validation.running.forks import ForkGuard
+from padcheck.validation.running.messages import (
+    CUT_OFF,
+    Batch,
+    Dying,
+    Late,
+    Phase,
+    Ready,
+    Setup,
+    TargetInfo,
+    Task,
+    Used,
+    Variant,
+)
+from padcheck.validation.runtimes import guards
+from padcheck.validation.runtimes.opencl.builds import watch_builds
+from padcheck.validation.runtimes.runtime import Events, Runtime
+from padcheck.validation.targets.loading import Loaded
+from padcheck.validation.targets.sending import by_value
+from padcheck.validation.targets.target import Target
 
-_MOST_LOG_BYTES = 1 << 20
 _LOG_SHOWN = 1500
 
 
-def take_log() -> str:
-    """Standard output and error are one file, opened for appending, that the parent made."""
-    sys.stdout.flush()
-    if not os.fstat(2).st_size:
-        return ""
-    text = os.pread(2, _MOST_LOG_BYTES, 0).decode(errors="replace")
-    os.ftruncate(2, 0)
-    return text
+def _narrowed(target: Target, runtime: Runtime) -> Target:
+    """To what the runtime can hand it."""
+    domain, abilities = target.domain, runtime.abilities
+    dtypes = tuple(dtype for dtype in domain.dtypes if dtype in abilities.dtypes)
+    if not dtypes:
+        raise BadInput(f"{target.name}: its kind of arrays has none of the types that it declares")
+    strided = (
+        "forward" if domain.strided is True and not abilities.negative_strides else domain.strided
+    )
+    return dataclasses.replace(target, domain=replace(domain, dtypes=dtypes, strided=strided))
 
 
 class Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._sending = threading.RLock()
-        self._task: Task | None = None
+        self._log = os.dup(2)
+        self._forks = ForkGuard()
+        self._checkers: list[Checker] = []
+        self._running: Checker | None = None
 
     def _send(self, message: object) -> None:
         with self._sending:
             self._connection.send(message)
 
+    def _report(self, message: object) -> None:
+        """The files come first, so that no result is ever stored without them."""
+        if files := self._watcher.take():
+            self._send(Used(files))
+        self._send(message)
+
     def serve(self) -> None:
         setup: Setup = self._connection.recv()
-        if setup.lists_devices:
-            self._send([info for info, _ in opencl_devices()])
-            return
         try:
-            targets = self._start(setup)
+            runtimes.prepare(setup.device)
+            if not setup.sources:
+                self._send(runtimes.list_devices())
+                return
+            self._start(setup)
+            while self._serve_batch(self._connection.recv()):
+                pass
         except (BadInput, Unavailable) as error:
             self._send(error)
-            return
-        while True:
-            batch: Batch = self._connection.recv()
-            for self._task in batch.tasks:
-                outcome = self._check(targets[self._task.target], self._task, batch.thorough)
-                if outcome.kind == "crash":
-                    self._send(Dying(outcome))
-                    return
-                self._send(outcome)
+        except MemoryError:
+            self._send(Unavailable("there was not enough free memory for a worker"))
 
-    def _start(self, setup: Setup) -> list[Target]:
-        loaded = load_targets(setup.targets)
-        targets = self._targets = [target for target, _ in loaded]
-        self._send(Phase("starting"))
-        styles = {target.style for target in targets}
-        if "kernel" in styles:
-            # Users' kernels seldom fix a local size, and PoCL would compile again for each one.
-            os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
-        if styles == {"own"}:
-            # Harmless in a user's kernel, but padcheck's own write no element from two work-items.
-            os.environ["OCLGRIND_UNIFORM_WRITES"] = "1"
-        device = open_device(HOST if styles == {"array"} and not setup.device else setup.device)
-        if device.queue is None and "kernel" in styles:
-            raise BadInput("a kernel target needs an OpenCL device, not the host back end")
-        self._checker = Checker(device, take_log, lambda name: self._send(Phase("running", name)))
-        self._report_builds()
-        guards.on_bad_access(self._bad_access)
-        own = [target.domain for target in targets if target.style == "own"]
-        variants = {domain.op: self._checker.variants(domain) for domain in own}
-        infos = [info for _, info in loaded]
-        self._send(Ready(device.info, infos, variants, self._memory_check(device, styles)))
-        return targets
+    def _serve_batch(self, batch: Batch) -> bool:
+        for task in batch.tasks:
+            if time.monotonic() > task.until:
+                self._send(Late())
+                continue
+            outcome = self._check(self._checkers[task.target - batch.first], task)
+            if outcome.kind == "crash" or any(checker.is_broken for checker in self._checkers):
+                self._report(Dying(outcome))
+                return False
+            self._report(outcome)
+        return True
 
-    def _memory_check(self, device: Device, styles: set[Style]) -> str:
-        if styles == {"array"} and device.queue:
-            return "canaries and guard pages on the host: array targets do not use the device"
-        if device.info.type == "simulator":
-            return "the simulator (bad reads, writes and races)"
-        if self._checker.device_memory.has_guards:
-            return "canaries and guard pages"
-        return "canaries (bad reads show only on a CPU or in the simulator)"
-
-    def _report_builds(self) -> None:
+    @contextlib.contextmanager
+    def _building(self) -> Iterator[None]:
         """A build has its own allowance, whoever starts it."""
-
-        def timed_apart(build: Callable[..., Any]) -> Callable[..., Any]:
-            def reported(*arguments: Any, **keywords: Any) -> Any:
-                self._send(Phase("building"))
-                try:
-                    return build(*arguments, **keywords)
-                finally:
-                    self._send(Phase("built"))
-
-            return reported
-
-        for owner, name in (cl.Program, "build"), (cl.Program, "compile"), (cl, "link_program"):
-            setattr(owner, name, timed_apart(getattr(owner, name)))
-
-    def _check(self, target: Target, task: Task, thorough: bool) -> Outcome:
-        take_log()
+        self._send(Phase.BUILDING)
         try:
-            outcome = self._checker.check(target, task.case, task.id, thorough, self._targets)
+            yield
+        finally:
+            self._send(Phase.BUILT)
+
+    def _load(self, setup: Setup) -> list[Loaded]:
+        path = setup.sources[0].path
+        watcher = self._watcher = Watcher(str(path.parent) if path else ".", tempfile.gettempdir())
+        self._events = Events(self._building, partial(watcher.note, is_named=True))
+        watcher.after_import["pyopencl"] = partial(
+            watch_builds, events=self._events, compiled=watcher.compiled
+        )
+        watcher.on_command = partial(self._send, Phase.COMMAND)
+        watcher.start()
+        found = [each for source in setup.sources for each in source.load(watcher.paths)]
+        loaded = list({(x.spec, x.target.name, x.target.domain.op): x for x in found}.values())
+        self._forks.returned()
+        if path:
+            watcher.beside(path)
+        for target, _ in loaded:
+            if missing := [file for file in target.files if not os.path.exists(file)]:
+                raise BadInput(f"{target.name}: files= names {missing[0]}, which does not exist")
+            watcher.named(target.files)
+        return loaded
+
+    def _start(self, setup: Setup) -> None:
+        loaded = self._load(setup)
+        self._send(Phase.STARTING)
+        runtimes.before_opening({target.arrays for target, _ in loaded})
+        opened = cache(partial(runtimes.open_runtime, device=setup.device, events=self._events))
+        infos, operators = [], []
+        with self._watcher.ignoring_drivers():
+            for target, spec in loaded:
+                runtime = opened(target.arrays)
+                target = _narrowed(target, runtime)
+                self._checkers.append(
+                    Checker(target, runtime, self._announce, self._forks.returned)
+                )
+                checks, has_guards = target.checks(runtime), runtime.abilities.has_guards
+                variants = target.variants(runtime)
+                infos.append(
+                    TargetInfo(
+                        target.name, target.domain, spec, runtime.info, checks, has_guards, variants
+                    )
+                )
+                is_built_in = OPERATORS.get(target.domain.op) is target.operator
+                operators.append(b"" if is_built_in else by_value(target.operator, may_refer=False))
+            elsewhere = [info.device for info in infos if info.device.type != "host"]
+            if setup.device and not elsewhere:
+                elsewhere.append(runtimes.named_device(setup.device))
+        guards.on_bad_access(self._bad_access)
+        self._report(Ready(next(iter(elsewhere), infos[0].device), infos, operators))
+
+    def _announce(self, variant: str) -> None:
+        self._send(Variant(variant))
+
+    def _check(self, checker: Checker, task: Task) -> Outcome:
+        printed.take(self._log, 0)
+        try:
+            outcome = self._in_sequence(checker, task)
+        except (BadInput, Unavailable):
+            raise
         except Exception as error:  # a fault of padcheck's is no verdict on the target
             return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
-        if outcome.status == "failed" and thorough:
-            ctypes.CDLL(None).fflush(None)
-            outcome = replace(outcome, log=take_log()[:_LOG_SHOWN])
+        if outcome.status == "failed" and task.effort is Effort.THOROUGH:
+            outcome = replace(outcome, log=printed.take(self._log, _LOG_SHOWN))
         return outcome
 
+    def _in_sequence(self, checker: Checker, task: Task) -> Outcome:
+        """An earlier case of another operator goes to the first target here that is for it."""
+        case, first_failure = task.case, None
+        for index, earlier in enumerate(case.after):
+            takers = (x for x in (checker, *self._checkers) if x.target.domain.op == earlier.op)
+            self._running = taker = next(takers, None)
+            if taker is None:
+                return Outcome("skipped", message=f"no target is for the {earlier.op} in 'after'")
+            outcome = taker.check(earlier, earlier.id, min(task.effort, Effort.CAREFUL), True)
+            if taker.is_broken or outcome.status not in ("passed", "failed"):
+                return outcome
+            if outcome.kind and not first_failure:
+                message = f"after[{index}] failed: {outcome.message}"
+                first_failure = replace(outcome, message=message, step=index)
+        self._running = checker
+        outcome = checker.check(case, task.id, task.effort, bool(case.after))
+        return outcome if outcome.kind else first_failure or outcome
+
     def _bad_access(self, address: int) -> None:
+        if self._forks.is_child:
+            return
         self._sending.acquire()  # for good: other threads may fault too
-        if self._task:
-            self._send(Dying(self._checker.bad_access(address)))
+        if self._running:
+            self._report(Dying(self._running.bad_access(address)))
 
 
 def main() -> None:
@@ -137,8 +208,10 @@ def main() -> None:
     guards.die_with_parent(parent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
-    with contextlib.suppress(EOFError, ConnectionError):
+    try:
         Worker(Connection(descriptor)).serve()
+    except (EOFError, OSError):
+        os._exit(CUT_OFF)
     os._exit(0)  # drivers may hang in their clean-up
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from padcheck.validation.checking.outcome import Kind
+from padcheck.validation.outcome import Kind
 
 
 class Plant(NamedTuple):
@@ -96,6 +96,38 @@ PLANTS = (
     Plant("wrap_of_8_bytes_does_not_build", "pad", "build_error"),
     Plant("wild_write", "copy", "crash", "cpu"),
     Plant("never_ends_at_width_17", "pad", "timeout", "cpu"),
+    # The other operators
+    Plant("inverse_permutation_applied", "transpose", "wrong_value"),
+    Plant("corner_tile_missed", "transpose", "unwritten"),
+    Plant("outermost_start_ignored", "strided_slice", "wrong_value"),
+    Plant("backward_steps_rounded_down", "strided_slice", "unwritten"),
+    Plant("axes_between_flipped_too", "flip", "wrong_value"),
+    Plant("negative_axes_skipped", "flip", "wrong_value"),
+    Plant("shift_past_extent_clamped", "roll", "wrong_value"),
+    Plant("negative_outer_shift_made_positive", "roll", "wrong_value"),
+    Plant("elements_repeated_in_place", "tile", "wrong_value"),
+    Plant("one_element_tiled_on_one_axis", "tile", "unwritten"),
+    Plant("memory_order_taken_for_c_order", "reshape", "wrong_value"),
+    Plant("output_taken_for_dense", "reshape", "stray_write"),
+    Plant("parts_taken_for_equal", "split", "wrong_value"),
+    Plant("at_most_8_outputs", "split", "unwritten"),
+    Plant("inputs_told_apart_by_buffer", "stack", "wrong_value"),
+    Plant("minus_one_is_the_old_last_axis", "stack", "wrong_value"),
+    Plant("crd_only_in_nchw", "space_to_depth", "wrong_value"),
+    Plant("odd_blocks_do_one_batch", "space_to_depth", "unwritten"),
+    Plant("block_of_4_is_always_dcr", "depth_to_space", "wrong_value"),
+    Plant("source_taken_for_dense", "depth_to_space", "wrong_value"),
+    Plant("padding_above_taken_from_below", "im2col", "wrong_value"),
+    Plant("padding_is_always_zero", "im2col", "wrong_value"),
+    Plant("last_lane_of_3_lost", "pack_channels", "wrong_value"),
+    Plant("spare_lanes_not_filled", "pack_channels", "unwritten"),
+    Plant("lanes_of_16_read_as_two_of_8", "unpack_channels", "wrong_value"),
+    Plant("partial_block_dropped", "unpack_channels", "unwritten"),
+    Plant("index_strides_ignored", "gather", "wrong_value"),
+    Plant("negative_indices_clamped", "gather", "wrong_value"),
+    Plant("indices_have_8_bits", "gather", "wrong_value"),
+    Plant("lone_row_clears_the_rest", "scatter", "stray_write"),
+    Plant("at_most_1024_indices", "scatter", "unwritten"),
     # Odd, but right
     Plant("runs_backwards", "pad", None),
     Plant("writes_rubbish_first", "copy", None),

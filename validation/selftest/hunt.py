@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
-import pickle
+import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from padcheck.validation.errors import Unavailable
-from padcheck.validation.generation.plan import Level, Plan
 from padcheck.validation.running.messages import Setup, Task
-from padcheck.validation.running.pool import Pool
-from padcheck.validation.running.session import DEFAULT_MAX_FAILURES, DEFAULT_TIMEOUT, blank_results
 from padcheck.validation.running.tally import Tally
-from padcheck.validation.running.triage import Triage
 from padcheck.validation.selftest.catalogue import Plant
-from padcheck.validation.selftest.planted import InWorker
+from padcheck.validation.sessions.feeds import Feed
+from padcheck.validation.sessions.session import Session, Settings
+from padcheck.validation.targets.loading import Loaded
 
 _HANG_SECONDS = 2.0
 
@@ -29,6 +27,7 @@ class Finding(NamedTuple):
     cases: int = 0
     seconds: float = 0.0
     trouble: str = ""
+    trigger: str = ""
 
     @property
     def is_right(self) -> bool:
@@ -37,38 +36,68 @@ class Finding(NamedTuple):
         return self.cases > 0 and not self.kinds and not self.trouble
 
 
-def _hunt(pool: Pool, index: int, plant: Plant, seed: int, start_seconds: float) -> Finding:
-    ready, began = pool.start(), time.monotonic()
-    results = blank_results("selftest", ready.device, seed)
-    tally = Tally(results, ready, [index], {}, DEFAULT_MAX_FAILURES)
-    domain = ready.targets[index].domain
-    plan = Plan(Level.QUICK, seed, ready.device.type == "simulator").cases(domain)
-    pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else DEFAULT_TIMEOUT
-    over: list[float] = []
-    tasks = itertools.takewhile(lambda _: not over, (Task(index, *each) for each in plan))
-    for task, outcome, worker in pool.run(tasks, wanted=lambda task: not over):
-        if not over:
-            tally.add(task, outcome, worker.history)
-            if tally.is_over or (outcome.kind and plant.kind in (outcome.kind, "flaky")):
-                over.append(time.monotonic())
-    if plant.kind == "flaky":
-        for group in tally.groups.values():
-            Triage(pool, group, domain, seconds=1).investigate()
-    seconds = (over[0] if over else time.monotonic()) - began + start_seconds
-    skips = "; ".join(skip.reason for skip in results.subjects[0].skips if not skip.declared)
-    return Finding(plant, sorted({f.kind for f in results.failures}), tally.done, seconds, skips)
+class Planted(NamedTuple):
+    """The plants as a source of targets. Only a worker makes them, since some patch padcheck."""
+
+    plants: tuple[Plant, ...]
+    origin: str = "selftest"
+    path: Path | None = None
+
+    def load(self, used_files: Callable[[], list[str]]) -> list[Loaded]:
+        from padcheck.validation.selftest.targets import planted_target
+
+        return [Loaded(planted_target(plant)) for plant in self.plants]
 
 
-def hunt(plants: Sequence[Plant], device: str | None, seed: int, jobs: int) -> Iterator[Finding]:
+class _Hunter:
+    """Watches the tally, and notes when the fault that is sought first shows."""
+
+    plant: Plant
+    found: tuple[int, float] | None = None
+
+    def checked(self, tally: Tally) -> None:
+        last = tally.results.failures[-1:]
+        if last and not self.found and self.plant.kind in (last[0].kind, "flaky"):
+            self.found = tally.done, time.monotonic()
+
+    def note(self, text: str) -> None:
+        pass
+
+
+def _finding(session: Session, hunter: _Hunter, index: int, triggers: bool) -> Finding:
+    plant, began = hunter.plant, time.monotonic()
+    session.select([index])
+    session.pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else session.settings.timeout
+    tasks = (Task(index, each.id, each.case) for each in session.plan(index).cases())
+    session.check(Feed(iter(lambda: None if hunter.found else next(tasks, None), None)))
+    cases, ended = hunter.found or (session.tally.done, time.monotonic())
+    if plant.kind == "flaky" or (triggers and hunter.found):
+        session.triage(seeks_triggers=triggers)
+    results = session.results
+    if results.interrupted:
+        raise KeyboardInterrupt
+    troubles = [skip.reason for skip in results.subjects[0].skips if not skip.declared]
+    troubles += [] if results.failures else results.unfinished
+    kinds = sorted({failure.kind for failure in results.failures})
+    causes = {
+        each.cause: None for each in results.failures if each.cause and each.kind == plant.kind
+    }
+    return Finding(plant, kinds, cases, ended - began, "; ".join(troubles), " | ".join(causes))
+
+
+def hunt(plants: Sequence[Plant], settings: Settings, triggers: bool) -> Iterator[Finding]:
     for needed in dict.fromkeys(plant.device for plant in plants):
-        share = [plant for plant in plants if plant.device == needed]
-        targets = tuple(pickle.dumps(InWorker(plant)) for plant in share)
-        with Pool(Setup(needed or device, targets), jobs, DEFAULT_TIMEOUT) as pool:
-            done, began = 0, time.monotonic()
-            try:
-                pool.start()
+        share = tuple(plant for plant in plants if plant.device == needed)
+        setup = Setup(needed or settings.setup.device, (Planted(share),))
+        hunter, done, began = _Hunter(), 0, time.monotonic()
+        try:
+            with Session(
+                "selftest", dataclasses.replace(settings, setup=setup, ops=()), hunter
+            ) as session:
                 start_seconds = time.monotonic() - began
                 for done, plant in enumerate(share):
-                    yield _hunt(pool, done, plant, seed, start_seconds)
-            except Unavailable as error:
-                yield from (Finding(plant, trouble=str(error)) for plant in share[done:])
+                    hunter.plant, hunter.found = plant, None
+                    finding = _finding(session, hunter, done, triggers)
+                    yield finding._replace(seconds=finding.seconds + start_seconds)
+        except Unavailable as error:
+            yield from (Finding(plant, trouble=str(error)) for plant in share[done:])

@@ -1,24 +1,18 @@
-"""The targets that carry the planted faults. Those of a kernel are in planted.cl."""
+"""Planted faults of pad, fill_border, concatenate and copy. The kernel's are in planted.cl."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from padcheck import device
 from padcheck.reference.dtypes import Array
-from padcheck.reference.rules import Status
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.selftest.catalogue import Plant
-from padcheck.validation.targets.target import Target, declared_domain
 
 _SOURCE = (resources.files(__package__) / "planted.cl").read_text(encoding="utf-8")
 _IN_KERNEL = sorted(set(re.findall(r"IS\((\w+)\)", _SOURCE)) - {"name"})
@@ -239,44 +233,4 @@ def _fill_border(
         g.launch(queue, fault)
 
 
-def _misjudge(fault: str) -> None:
-    """Only padcheck's own operators are asked for verdicts, so these patch them in the worker."""
-    if fault == "accepts_a_ring_too_wide":
-        honest = device.FillBorder.validate
-
-        def lenient(*arguments: Any) -> Status:
-            status = honest(*arguments)
-            return Status() if status.rule == "ring_fits" else status
-
-        device.FillBorder.validate = staticmethod(lenient)  # type: ignore[assignment]
-    else:
-        configure: Any = device.Concatenate.configure
-
-        def strict(
-            self: Any, sources: Any, output: Any, axis: int, *more: Any, **keys: Any
-        ) -> None:
-            configure(self, sources, output, 99 if axis < 0 else axis, *more, **keys)
-
-        device.Concatenate.configure = strict  # type: ignore[assignment]
-
-
-def _target(plant: Plant) -> Target:
-    if plant.kind == "wrong_verdict":
-        _misjudge(plant.name)
-        return Target(plant.name, "own", Domain.whole(plant.op, OPERATORS[plant.op]))
-    launch = {"pad": _pad, "copy": _copy, "concatenate": _concatenate, "fill_border": _fill_border}
-    domain = declared_domain(
-        plant.op,
-        {"strided": True, "empty": True, "wide": True, "cropping": True, "requantize": True},
-    )
-    return Target(plant.name, "kernel", domain, partial(launch[plant.op], plant.name))
-
-
-class InWorker:
-    """Unpickles as a plant's target, so that nothing is patched in the parent."""
-
-    def __init__(self, plant: Plant) -> None:
-        self._plant = plant
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _target, (self._plant,)
+LAUNCHERS = {"pad": _pad, "copy": _copy, "concatenate": _concatenate, "fill_border": _fill_border}

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
+import functools
 import hashlib
 import importlib
-import os
-import pickle
 import sys
-import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from padcheck.validation.errors import BadInput, unknown
-from padcheck.validation.targets.target import DECLARED, OWN, Target, TargetInfo, own_targets
+from padcheck.validation.errors import BadInput, Unavailable, unknown, user_traceback
+from padcheck.validation.targets.declaring import RECORDERS, Declaration
+from padcheck.validation.targets.own import OWN, own_targets
+from padcheck.validation.targets.target import Target
 
 _LIBRARIES = {
     "numpy": "numpy",
@@ -25,152 +24,110 @@ _LIBRARIES = {
     "onnxruntime": "onnx and onnxruntime",
     "opencv": "opencv-python-headless",
 }
-_KERNEL_SUFFIXES = (".cl", ".h", ".clh")
 
 
-def user_traceback(error: BaseException) -> str:
-    """The exception, after the last lines that led to it outside padcheck and pyopencl."""
-    own = Path(__file__).resolve().parents[1]
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<")
-        and "/pyopencl/" not in frame.filename
-        and not Path(frame.filename).resolve().is_relative_to(own)
-    ]
-    lines = ["".join(traceback.format_exception_only(error)).strip()]
-    lines += [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[:3]]
-    return "\n".join(lines)
+class Spec(NamedTuple):
+    """A --target argument: a file or a library, and one target's name if not all are wanted."""
+
+    source: str
+    wanted: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Spec:
+        source, _, wanted = text.rpartition(":")
+        return cls(text) if not source or text.lower().endswith(".py") else cls(source, wanted)
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.source).resolve() if self.source.lower().endswith(".py") else None
+
+    @property
+    def origin(self) -> str:
+        return str(self.path or self.source.lower())
+
+    def load(self, used_files: Callable[[], list[str]]) -> list[Loaded]:
+        return load_targets(self)
 
 
-class _Source(NamedTuple):
-    """A loaded file or library. `made` holds every target that was declared while it loaded."""
+class Loaded(NamedTuple):
+    """`spec` is the --target argument that selects it alone."""
 
-    module: ModuleType
-    digest: str
-    files: tuple[str, ...] = ()
-    made: tuple[Target, ...] = ()
-
-
-def digest_of(files: Iterable[str]) -> str:
-    digest = hashlib.blake2b(digest_size=8)
-    for file in files:
-        with contextlib.suppress(OSError):
-            digest.update(Path(file).read_bytes())
-    return digest.hexdigest()
-
-
-def _files_of(path: Path, opened: Iterable[str], imported: Iterable[str]) -> tuple[str, ...]:
-    """The file, the kernels that it read or names, and the modules it imported from its folder."""
-    text, folder = path.read_bytes(), path.parent
-    named = [
-        each
-        for each in folder.iterdir()
-        if each.stem == path.stem or os.fsencode(each.name) in text
-    ]
-    kernels = {
-        each.resolve() for each in (*named, *map(Path, opened)) if each.suffix in _KERNEL_SUFFIXES
-    }
-    modules = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in imported]
-    beside = {
-        Path(file)
-        for file in modules
-        if isinstance(file, str)
-        and Path(file).is_relative_to(folder)
-        and not file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib"))
-    }
-    return tuple(map(str, [path, *sorted(kernels | beside)]))
+    target: Target
+    spec: str = ""
 
 
 @cache
-def _import_file(given: str) -> _Source:
-    path = Path(given).resolve()
+def import_file(path: Path, given: str) -> tuple[ModuleType, list[Target]]:
+    """The module, and every target that its top level made."""
     if not path.is_file():
         raise BadInput(f"{given}: no such file")
     name = f"padcheck_target_{hashlib.blake2b(bytes(path), digest_size=4).hexdigest()}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
-    opened: set[str] = set()
-    is_loading, known, modules = True, len(DECLARED), set(sys.modules)
-
-    def note_opened(event: str, arguments: tuple[Any, ...]) -> None:
-        if is_loading and event == "open" and isinstance(arguments[0], str | os.PathLike):
-            opened.add(os.fsdecode(arguments[0]))
-
-    sys.addaudithook(note_opened)
+    declarations: list[Declaration] = []
+    RECORDERS.append(declarations)
     try:
-        # From the source: cached bytecode can miss an edit made within the same second.
         exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    except (MemoryError, Unavailable) as error:
+        raise Unavailable(f"{given} cannot be loaded here: {error or 'no memory'}") from None
     except BaseException as error:
         raise BadInput(f"{given} does not load: {user_traceback(error)}") from None
-    is_loading = False
-    files = _files_of(path, opened, sys.modules.keys() - modules)
-    made = [t for t in DECLARED[known:] if getattr(t.function, "__globals__", None) is vars(module)]
-    return _Source(module, digest_of(files), files, tuple(made))
+    finally:
+        RECORDERS.pop()
+    return module, [each.target for each in declarations if each.module is vars(module)]
 
 
-def _source(name: str) -> _Source:
+def _import_library(name: str) -> ModuleType:
     library = name.lower()
-    if library in _LIBRARIES:
-        try:
-            module = importlib.import_module(f"{__package__}.builtin.{library}_targets")
-        except ImportError as error:
-            needs = f"{_LIBRARIES[library]} (padcheck's [{library}] extra)"
-            raise BadInput(f"the {library} target needs {needs}: {error}") from None
-        return _Source(module, str(module.LIBRARY_VERSION))
-    if not library.endswith(".py"):
+    if library not in _LIBRARIES:
         raise BadInput(f"{unknown('target', name, [OWN, *_LIBRARIES])}, and not a FILE.py")
-    return _import_file(name)
+    try:
+        return importlib.import_module(f"{__package__}.builtin.{library}_targets")
+    except ImportError as error:
+        needs = f"{_LIBRARIES[library]} (padcheck's [{library}] extra)"
+        raise BadInput(f"the {library} target needs {needs}: {error}") from None
 
 
-def _by_key(name: str, source: _Source) -> dict[str, Target]:
-    """Targets by their variables. One without a variable, as in a list, goes by its own name."""
-    keyed = {key: value for key, value in vars(source.module).items() if isinstance(value, Target)}
-    for target in source.made:
-        if not any(target is other for other in keyed.values()):
-            if target.name in keyed:
-                raise BadInput(f"{name} has two targets named {target.name}; give each its own")
-            keyed[target.name] = target
+def _own_name(target: Target) -> str:
+    """For a target that no variable names. A partial goes by its function and its arguments."""
+    function = target.function
+    if not isinstance(function, functools.partial):
+        return target.name
+    given = *function.args, *function.keywords.values()
+    words = [str(value) for value in given if isinstance(value, str | int | float)]
+    return "_".join([getattr(function.func, "__name__", "partial"), *words])
+
+
+def _by_key(source: str, module: ModuleType, made: Iterable[Target]) -> dict[str, Target]:
+    keyed = {key: value for key, value in vars(module).items() if isinstance(value, Target)}
+    for target in made:
+        if target not in keyed.values():
+            name = _own_name(target)
+            if name in keyed:
+                raise BadInput(f"{source} has two targets named {name}; give each its own")
+            keyed[name] = dataclasses.replace(target, name=name)
     if not keyed:
-        raise BadInput(f"{name} has no function under @padcheck.kernel_target or array_target")
+        raise BadInput(f"{source} has no function under @padcheck.target or the like")
     return keyed
 
 
-def _load_one(spec: str | bytes) -> list[tuple[Target, TargetInfo]]:
-    if isinstance(spec, bytes):  # a Target that this run's own parent process pickled
-        target = pickle.loads(spec)
-        return [(target, TargetInfo(target.name, target.style, target.domain))]
-    if spec.lower() == OWN:
-        return [(target, TargetInfo(OWN, "own", target.domain)) for target in own_targets()]
-    name, _, wanted = spec.rpartition(":")
-    if not name or spec.lower().endswith(".py"):
-        name, wanted = spec, ""
-    source = _source(name)
-    keyed = _by_key(name, source)
-    if wanted and wanted not in keyed:
-        raise BadInput(f"{name}: {unknown('target', wanted, keyed)}")
-    distinct = list({id(target): target for target in keyed.values()}.values())
-    keys = {id(target): key for key, target in reversed(keyed.items())}
+def load_targets(spec: Spec) -> list[Loaded]:
+    if spec.source.lower() == OWN and not spec.wanted:
+        return list(map(Loaded, own_targets()))
+    if spec.path:
+        keyed = _by_key(spec.source, *import_file(spec.path, spec.source))
+    else:
+        keyed = _by_key(spec.source, _import_library(spec.source), ())
+    if spec.wanted and spec.wanted not in keyed:
+        raise BadInput(f"{spec.source}: {unknown('target', spec.wanted, keyed)}")
+    keys = {target: key for key, target in reversed(keyed.items())}
     loaded = []
-    for target in [keyed[wanted]] if wanted else distinct:
-        key = keys[id(target)]
+    for target in [keyed[spec.wanted]] if spec.wanted else dict.fromkeys(keyed.values()):
         # Targets from one factory share a function name, so they go by their variable's.
-        is_shared = sum(other.name == target.name for other in distinct) > 1
-        shown = key if is_shared or target.name == "<lambda>" else target.name
-        info = TargetInfo(
-            shown, target.style, target.domain, f"{name}:{key}", source.digest, source.files
+        is_shared = sum(other.name == target.name for other in keys) > 1
+        name = keys[target] if is_shared or target.name == "<lambda>" else target.name
+        loaded.append(
+            Loaded(dataclasses.replace(target, name=name), f"{spec.source}:{keys[target]}")
         )
-        loaded.append((dataclasses.replace(target, name=shown), info))
     return loaded
-
-
-def load_targets(specs: Sequence[str | bytes]) -> list[tuple[Target, TargetInfo]]:
-    """The targets of these --target arguments; padcheck's own operators if there are none."""
-    loaded: dict[tuple[str, str], tuple[Target, TargetInfo]] = {}
-    for spec in specs or [OWN]:
-        for target, info in _load_one(spec):
-            _, known = loaded.setdefault((info.name, info.domain.op), (target, info))
-            if known != info:
-                raise BadInput(f"{known.spec} and {info.spec} have the same name; rename one")
-    return list(loaded.values())

@@ -1,135 +1,143 @@
-"""The decorators that turn a user's function into a target."""
+"""A target: a function under test, the domain that it declares, and how it is called."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Iterable
+import random
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
+from functools import partial
+from typing import Any, NamedTuple
 
-from padcheck.reference.dtypes import DataType, data_type
-from padcheck.validation.errors import BadInput, unknown
-from padcheck.validation.generation.domain import Domain, Strided
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.cases.case import Case
+from padcheck.validation.outcome import Failed
+from padcheck.validation.problems.operator import Operator
+from padcheck.validation.problems.problem import Operand, Problem, Role
+from padcheck.validation.runtimes.runtime import Runtime
+from padcheck.validation.sampling.domain import Domain
 
-_T = TypeVar("_T")
-Style = Literal["own", "kernel", "array"]
-OWN = "padcheck"
-
-
-class DomainOptions(TypedDict, total=False):
-    dtypes: Iterable[Any] | None
-    modes: Iterable[str] | None
-    ranks: Iterable[int] | None
-    strided: Strided
-    empty: bool
-    wide: bool
-    cropping: bool
-    requantize: bool
+# What real allocators give, and so what a kernel for dense tensors may assume.
+ALLOCATOR_ALIGNMENT = 16
 
 
-class TargetInfo(NamedTuple):
-    """What the parent knows of a target; only workers load its code. `spec` selects it again."""
+class Run(NamedTuple):
+    """One way to run a case, on the blocks that the runtime holds at the time."""
 
-    name: str
-    style: Style
-    domain: Domain
-    spec: str = ""
-    digest: str = ""
-    files: tuple[str, ...] = ()
+    variant: str
+    launch: Callable[[], object]
 
 
-@dataclass(frozen=True)
+class Tolerance(NamedTuple):
+    """Where a target may differ from the golden model."""
+
+    ties: bool = True
+    nan_payloads: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Target:
-    """A function under test. Calling it calls the function."""
+    """`function(case, inputs, outputs)` writes its outputs. Calling the target calls it."""
 
     name: str
-    style: Style
+    operator: Operator
     domain: Domain
-    function: Callable[..., Any] | None = None
+    arrays: str
+    function: Callable[..., Any]
     where: Callable[[Any], object] | None = None
+    files: tuple[str, ...] = ()
+    read_slack: int = 0
+    tolerance: Tolerance = Tolerance()  # noqa: RUF009 (a tuple)
+    # When it was declared, in nanoseconds since the epoch.
+    declared: int = 0
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        assert self.function is not None
         return self.function(*arguments, **keywords)
 
+    @property
+    def alignment(self) -> int:
+        """Of every block, beyond that of its elements."""
+        return 1 if self.domain.strided else ALLOCATOR_ALIGNMENT
 
-# So that a file's target is found even if no variable names it.
-DECLARED: list[Target] = []
+    @property
+    def has_many_runs(self) -> bool:
+        """Then each run gets one placement of the guards, and not all of them."""
+        return False
 
+    def checks(self, runtime: Runtime) -> str:
+        """How this target's accesses to memory are checked, for the summary."""
+        slack = (
+            f", but {self.read_slack} bytes past a source may be read" if self.read_slack else ""
+        )
+        return runtime.abilities.checks + slack
 
-def _chosen(what: str, given: Any, known: tuple[_T, ...]) -> tuple[_T, ...]:
-    """The known values that are given, in their usual order; all of them for None."""
-    if given is None:
-        return known
-    words = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if what == "dtype":
-        words = [word if isinstance(word, str) else data_type(word) for word in words]
-    words = [word.lower() if isinstance(word, str) else word for word in words]
-    for word in words:
-        if word not in known:
-            raise BadInput(unknown(what, word, map(str, known)))
-    if known and not words:
-        raise BadInput(f"an empty list of {what}s leaves nothing to check")
-    return tuple(value for value in known if value in words)
+    def variants(self, runtime: Runtime) -> list[str]:
+        """The names of the runs that a whole plan must reach."""
+        return []
 
+    def runs(
+        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+    ) -> Iterator[Run]:
+        """With a `chance`, costly runs may be left to it."""
+        yield Run("", lambda: self.bound(problem, runtime)())
 
-def declared_domain(op: str, options: DomainOptions, writes_output: bool = True) -> Domain:
-    name = str(op).lower()
-    if name not in OPERATORS:
-        raise BadInput(unknown("operator", op, OPERATORS))
-    for key in options:
-        if key not in DomainOptions.__annotations__:
-            raise BadInput(unknown("argument", key, (*DomainOptions.__annotations__, "where")))
-    strided = options.get("strided", False)
-    if strided not in (True, False, "pitched"):
-        raise BadInput(f"strided must be True, False or 'pitched', not {strided!r}")
-    whole = Domain.whole(name, OPERATORS[name])
-    return Domain(
-        name,
-        _chosen("dtype", options.get("dtypes"), tuple(DataType)),
-        _chosen("mode", options.get("modes"), whole.modes),
-        _chosen("rank", options.get("ranks"), whole.ranks),
-        strided if strided == "pitched" else bool(strided),
-        tuple(option for option in whole.options if options.get(option)),
-        writes_output,
-    )
+    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
+        """The function with its arguments."""
+        inputs = [given_view(operand, runtime) for operand in problem.inputs]
+        outputs = [given_view(operand, runtime) for operand in problem.outputs]
+        return partial(self._call, runtime, problem.for_target(), inputs, outputs)
+
+    def _call(self, runtime: Runtime, case: Any, inputs: list[Any], outputs: list[Any]) -> Any:
+        return self.function(case, inputs, outputs)
+
+    def require_refusal(self, case: Case, runtime: Runtime) -> None:
+        """Only for a domain that takes invalid cases."""
+        raise NotImplementedError
 
 
-def _decorator(
-    style: Style, domain: Domain, where: Callable[[Any], object] | None, parameters: tuple[str, ...]
-) -> Callable[[Callable[..., Any]], Target]:
-    def decorate(function: Callable[..., Any]) -> Target:
-        name = getattr(function, "__name__", type(function).__name__)
-        try:
-            inspect.signature(function).bind(*parameters)
-        except TypeError:
-            raise BadInput(f"{name} must take ({', '.join(parameters)})") from None
-        DECLARED.append(Target(name, style, domain, function, where))
-        return DECLARED[-1]
-
-    return decorate
+def given_view(operand: Operand, runtime: Runtime) -> Any:
+    return runtime.view(operand.block, operand.given, operand.info.dtype)
 
 
-def kernel_target(
-    op: str, *, where: Callable[[Any], object] | None = None, **domain: Unpack[DomainOptions]
-) -> Callable[[Callable[..., Any]], Target]:
-    """Declare `function(queue, case, inputs, output)`, which enqueues work on pyopencl arrays.
+class KernelTarget(Target):
+    """`function(queue, case, inputs, output)`. `output` is a list if the operator gives one."""
 
-    `dtypes`, `modes` and `ranks` default to all. `strided` (True or "pitched"), `empty`, `wide`,
-    `cropping` and `requantize` are opt-in. `where(case)` drops the cases it is false for.
-    """
-    parameters = "queue", "case", "inputs", "output"
-    return _decorator("kernel", declared_domain(op, domain), where, parameters)
+    def _call(self, runtime: Runtime, case: Any, inputs: list[Any], outputs: list[Any]) -> Any:
+        output = outputs if self.operator.gives_list else outputs[0]
+        return self.function(runtime.queue, case, inputs, output)
 
 
-def array_target(
-    op: str, *, where: Callable[[Any], object] | None = None, **domain: Unpack[DomainOptions]
-) -> Callable[[Callable[..., Any]], Target]:
-    """Declare `function(case, inputs)`, from numpy arrays to the result. See `kernel_target`."""
-    declared = declared_domain(op, domain, writes_output=False)
-    return _decorator("array", declared, where, ("case", "inputs"))
+class ArrayTarget(Target):
+    """`function(case, inputs)` returns its result, or a list of results."""
 
+    @property
+    def alignment(self) -> int:
+        # Exact guards come first. A target that proves to need the alignment still gets it.
+        return 1 if self.arrays == "numpy" else super().alignment
 
-def own_targets() -> list[Target]:
-    return [Target(OWN, "own", Domain.whole(op, kind)) for op, kind in OPERATORS.items()]
+    def checks(self, runtime: Runtime) -> str:
+        unguarded = "an output that the target allocates itself is not guarded"
+        return f"inputs: {super().checks(runtime)}; {unguarded}"
+
+    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
+        inputs = [given_view(operand, runtime) for operand in problem.inputs]
+        for output in problem.outputs:
+            if output.role is Role.IN_PLACE:
+                view = runtime.view(output.block, output.box, problem.dtype)
+                inputs.append(view if self.domain.strided else runtime.dense(view))
+        return partial(self.function, problem.for_target(), inputs)
+
+    def runs(
+        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+    ) -> Iterator[Run]:
+        yield Run("", partial(self._store_results, problem, runtime))
+
+    def _store_results(self, problem: Problem, runtime: Runtime) -> None:
+        returned = self.bound(problem, runtime)()
+        if returned is None:
+            raise Failed("error", "the target returned None; an array target returns its result")
+        is_list = self.operator.gives_list and isinstance(returned, list | tuple)
+        results = returned if is_list else [returned]
+        if len(results) != len(problem.outputs):
+            count = len(problem.outputs)
+            raise Failed("wrong_value", f"the target returned {len(results)} results, not {count}")
+        for output, result in zip(problem.outputs, results, strict=True):
+            runtime.store(runtime.view(output.block, output.box, problem.dtype), result)

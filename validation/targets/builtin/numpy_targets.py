@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.targets.target import array_target
-
-LIBRARY_VERSION = np.__version__
+from padcheck.validation.targets.declaring import array_target
 
 
 @array_target("pad", strided=True, empty=True, wide=True)

@@ -10,9 +10,8 @@ import onnxruntime
 from onnx import helper
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.targets.target import array_target
+from padcheck.validation.targets.declaring import array_target
 
-LIBRARY_VERSION = onnxruntime.__version__
 _OPSET, _IR_VERSION = 19, 9  # the first with wrap mode
 _PAD_TYPES = ["bool", "uint8", "int8", "uint32", "int32", "uint64", "int64", "float32", "float64"]
 _MODES = ["constant", "reflect", "edge", "wrap"]

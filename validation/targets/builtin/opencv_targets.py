@@ -8,9 +8,8 @@ import cv2
 
 from padcheck.reference.dtypes import Array
 from padcheck.validation.targets.builtin import constant_is_a_python_number
-from padcheck.validation.targets.target import array_target
+from padcheck.validation.targets.declaring import array_target
 
-LIBRARY_VERSION = cv2.__version__
 BORDERS = {
     "constant": cv2.BORDER_CONSTANT,
     "reflect": cv2.BORDER_REFLECT_101,

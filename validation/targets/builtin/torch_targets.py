@@ -10,9 +10,8 @@ import torch
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.targets.builtin import constant_is_a_python_number
-from padcheck.validation.targets.target import array_target
+from padcheck.validation.targets.declaring import array_target
 
-LIBRARY_VERSION = torch.__version__
 MODES = {"reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 _TYPES = [dtype for dtype in DataType if not dtype.is_quantized]
 _FOLDED_TYPES = [

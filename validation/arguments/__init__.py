@@ -1,0 +1,1 @@
+"""The kinds of argument that operators are declared with."""

@@ -1,0 +1,1 @@
+"""Which code a target is: found in the worker, and kept up to date in the parent."""

@@ -1,0 +1,76 @@
+"""The files that a run's results rest on, and whether they are still as they were."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+import msgspec
+
+# The digest of a file that the target writes itself. It follows from the others.
+PRODUCT = "product"
+_PACKAGE = "package "
+
+
+class FileRecord(msgspec.Struct, frozen=True):
+    """`name` is the path from the target's folder, which holds across checkouts. An installed
+    package stands as "package NAME", with its version for a digest."""
+
+    path: str
+    name: str
+    sha256: str
+
+
+def package_record(name: str, version: str) -> FileRecord:
+    return FileRecord(_PACKAGE + name, _PACKAGE + name, version)
+
+
+def digest_of(path: str) -> str:
+    """Of a file; of a folder, that of the names in it."""
+    try:
+        if os.path.isdir(path):
+            return hashlib.sha256(os.fsencode("\n".join(files_in(path)))).hexdigest()
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "missing"
+
+
+def files_in(folder: str) -> list[str]:
+    found = (
+        os.path.relpath(os.path.join(parent, name), folder)
+        for parent, _, names in os.walk(folder)
+        for name in names
+    )
+    return sorted(name for name in found if "__pycache__" not in name)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._records: dict[str, FileRecord] = {}
+        self._products: set[str] = set()
+        self._conflicts: set[str] = set()
+        # Everything in the order it came, without repeats.
+        self.entries: dict[FileRecord, None] = {}
+
+    def add(self, records: Iterable[FileRecord]) -> None:
+        for record in records:
+            self.entries[record] = None
+            if record.sha256 == PRODUCT:
+                self._products.add(record.path)
+            elif self._records.setdefault(record.path, record).sha256 != record.sha256:
+                self._conflicts.add(record.path)
+
+    @property
+    def records(self) -> list[FileRecord]:
+        return [each for path, each in sorted(self._records.items()) if path not in self._products]
+
+    def changed(self) -> list[str]:
+        """The files that two workers saw differently, or that are no longer as they were seen."""
+        return [
+            record.name
+            for record in self.records
+            if record.path in self._conflicts
+            or (not record.path.startswith(_PACKAGE) and digest_of(record.path) != record.sha256)
+        ]

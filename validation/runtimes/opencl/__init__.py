@@ -1,0 +1,1 @@
+"""The OpenCL runtime. Only `drivers` may be imported without pyopencl."""

@@ -1,0 +1,140 @@
+"""The one interface between the checker and a place where kernels run."""
+
+from __future__ import annotations
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from padcheck.reference.dtypes import Array, DataType
+from padcheck.reference.layout import Layout
+from padcheck.validation.outcome import Failed, Skipped
+
+CANARY_BYTES = 4096
+
+
+class DeviceInfo(msgspec.Struct, frozen=True):
+    """`type` is gpu, cpu, simulator, host or other. `index` is what --device takes."""
+
+    name: str
+    driver: str
+    platform: str = ""
+    type: str = "other"
+    index: str = ""
+    memory: int = 0
+    largest_buffer: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({', '.join(filter(None, [self.platform, self.driver]))})"
+
+
+class Abilities(NamedTuple):
+    """What a runtime can do. It narrows a target's domain. `checks` is for the summary."""
+
+    checks: str
+    has_guards: bool = False
+    negative_strides: bool = True
+    dtypes: tuple[DataType, ...] = tuple(DataType)
+    keeps_signalling_nans: bool = True
+    # Its blocks are parts of a larger one, which a target can tell, unless asked for `whole`.
+    lends_parts: bool = False
+
+
+class Guard(Enum):
+    """Which end of a block touches memory that cannot be read. Elsewhere there are canaries."""
+
+    NONE = 0
+    FRONT = 1
+    BACK = 2
+
+
+class Request(NamedTuple):
+    """A block of `size` bytes, after which `slack` more may be read."""
+
+    size: int
+    guard: Guard = Guard.NONE
+    alignment: int = 1
+    slack: int = 0
+    whole: bool = False
+
+
+class Margins(NamedTuple):
+    """How many canary bytes lie before and after a block."""
+
+    front: int
+    back: int
+
+
+class Events(NamedTuple):
+    """How a runtime tells its worker that a build is under way, and of a file that was used."""
+
+    building: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+    used: Callable[[str], None] = lambda path: None
+
+
+class Runtime(ABC):
+    """It holds the blocks of one run at a time. Offsets count bytes from a block's front canary."""
+
+    info: DeviceInfo
+    abilities: Abilities
+    # The OpenCL queue that the blocks are used through, if there is one.
+    queue: Any = None
+
+    @abstractmethod
+    def place(self, requests: Sequence[Request]) -> list[Margins]:
+        """Replace the blocks. Raises MemoryError where there is no room."""
+
+    @abstractmethod
+    def write(self, block: int, offset: int, content: Array) -> None: ...
+
+    @abstractmethod
+    def read(self, block: int, offset: int, count: int) -> Array:
+        """The bytes, valid until the next `place` or `write`."""
+
+    @abstractmethod
+    def allocation(self, block: int) -> Any:
+        """The block without its canaries, as this runtime's own kind of memory."""
+
+    @abstractmethod
+    def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        """An array on the block, of the library that the target uses. Never a copy."""
+
+    def start(self) -> None:  # noqa: B027 (most runtimes have nothing to do)
+        """Called before a target is: all that was written must now be visible to it."""
+
+    def wait(self) -> None:  # noqa: B027
+        """Until all the work that a target began is done. Raises what went wrong with it."""
+
+    def dense(self, view: Any) -> Any:
+        """For array targets: the view, or a C-contiguous copy if it is not that."""
+        raise NotImplementedError
+
+    def store(self, view: Any, result: Any) -> None:
+        """For array targets: copy the bits of a result into a view. See `require_alike`."""
+        raise NotImplementedError
+
+    def classify(self, error: BaseException) -> Failed | Skipped | None:
+        """What an exception of the target's or the driver's means, if it is no plain error."""
+        return None
+
+    def is_healthy(self) -> bool:
+        """After an error: whether another case can run in this process."""
+        return True
+
+    def guard_at(self, address: int) -> tuple[int, int] | None:
+        """After a segmentation fault: the block whose guard was hit, and the byte's offset from
+        the block's first."""
+        return None
+
+
+def require_alike(shape: Sequence[int], dtype: np.dtype[Any] | str, view: Any) -> None:
+    """An array target's result must have the shape and the type of the view it is for."""
+    if (tuple(shape), str(dtype)) != (tuple(view.shape), str(view.dtype)):
+        wanted = f"{view.dtype}{list(view.shape)}"
+        raise Failed("wrong_value", f"the result is {dtype}{list(shape)}, not {wanted}")

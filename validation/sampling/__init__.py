@@ -1,0 +1,1 @@
+"""What a target accepts, and the random choices that cases are made of."""

@@ -1,0 +1,1 @@
+"""One command's work: its tasks, its budget, and what becomes of its failures."""

@@ -1,0 +1,177 @@
+"""padcheck's own operators as a target: every kernel variant, split windows, and the function."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from padcheck import device
+from padcheck.device import Tensor, Window
+from padcheck.device.base import Operator as DeviceOperator
+from padcheck.device.operators import called, configured
+from padcheck.reference.rules import InvalidArgument
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.validation.cases.case import Case
+from padcheck.validation.errors import Unavailable
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.outcome import Failed
+from padcheck.validation.problems.drawing import draw
+from padcheck.validation.problems.problem import Problem, Role
+from padcheck.validation.runtimes import OWN_ARRAYS
+from padcheck.validation.runtimes.runtime import Runtime
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import Sampler
+from padcheck.validation.targets.target import Run, Target, Tolerance
+
+OWN = "padcheck"
+SPLIT, FUNCTION = "split windows", "function"
+_HUGE_ELEMENTS = 1 << 29
+# These are checked when a case is read, since an operator sees no values and no case file.
+_RULES_OF_CASES = ("index_range", "distinct_indices", "output_aliases", "padding_form")
+
+
+@cache
+def _context(runtime: Runtime) -> Any:
+    try:
+        return device.CompileContext(runtime.queue) if runtime.queue else device.Scheduler()
+    except (ValueError, RuntimeError) as unfit:
+        raise Unavailable(f"padcheck's own kernels cannot run here: {unfit}") from None
+
+
+class OwnTarget(Target):
+    @property
+    def alignment(self) -> int:
+        return 1
+
+    @property
+    def has_many_runs(self) -> bool:
+        return True
+
+    def _written(self, case: Case) -> dict[str, Any]:
+        call, kinds = self.operator.call(case), self.operator.arguments
+        return {name: kind.passed(call.arguments[name], call) for name, kind in kinds.items()}
+
+    def _configured(
+        self, case: Case, inputs: list[TensorInfo], outputs: list[TensorInfo], runtime: Runtime
+    ) -> DeviceOperator:
+        arguments = self.operator.form.keywords(self._written(case))
+        return configured(case.op, inputs, outputs, arguments, _context(runtime))
+
+    def operator_for(self, problem: Problem, runtime: Runtime) -> DeviceOperator:
+        inputs, outputs = ([x.info for x in side] for side in (problem.inputs, problem.outputs))
+        try:
+            return self._configured(problem.case, inputs, outputs, runtime)
+        except (InvalidArgument, AssertionError) as refusal:
+            raise Failed("wrong_verdict", f"a valid call was refused: {refusal}") from None
+
+    def require_refusal(self, case: Case, runtime: Runtime) -> None:
+        form, rule = self.operator.form, None
+        try:
+            form.require_count(case)
+            self._configured(case, *form.infos(case, self.operator.call(case)), runtime)
+        except InvalidArgument as refusal:
+            rule = refusal.rule
+        except AssertionError as disagreement:
+            raise Failed("wrong_verdict", str(disagreement)) from None
+        if rule is None:
+            try:
+                self.operator.problem(case)
+            except InvalidArgument as refusal:
+                rule = refusal.rule if refusal.rule in _RULES_OF_CASES else None
+        if rule is None:
+            raise Failed("wrong_verdict", "a call was accepted that had to be refused")
+        if case.rule not in (None, rule):
+            raise Failed("wrong_verdict", f"the call was refused by rule {rule}, not {case.rule}")
+
+    def variants(self, runtime: Runtime) -> list[str]:
+        case = draw(self.operator, Sampler(self.domain, random.Random(0).randrange, 64), Hints())
+        assert case is not None
+        infos = self.operator.form.infos(case, self.operator.call(case))
+        arguments = self.operator.form.keywords(self._written(case))
+        unbuilt = configured(case.op, *infos, arguments, None)
+        return [*unbuilt._variant_names(_context(runtime)), SPLIT, FUNCTION]
+
+    def runs(
+        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+    ) -> Iterator[Run]:
+        """Split windows and the public function cost more than all the variants together."""
+
+        def run(variant: str, launch: Callable[[Sequence[Tensor]], None]) -> Run:
+            return Run(variant, lambda: launch(_tensors(problem, runtime)))
+
+        operator = self.operator_for(problem, runtime)
+        chosen, variants, fitting = operator.variant, operator.variants, []
+        yield run(chosen, operator.run_op)
+        if operator.window.size > _HUGE_ELEMENTS:  # each run takes a minute to compare
+            if chosen != variants[-1] and operator.force(variants[-1]):
+                yield run(variants[-1], operator.run_op)
+            return
+        for variant in variants:
+            if variant != chosen and operator.force(variant):
+                fitting.append(variant)
+                # run_op's checks of its arguments are the same for every variant.
+                yield run(variant, operator._launcher())
+        luck = chance.random() if chance else 0
+        chance = chance or random.Random(problem.case.id)
+        if luck < 1 / 3 and operator.window.size > 1:
+            operator.force(chance.choice([chosen, *fitting]))
+            yield run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
+        if luck < 1 / 20:
+            yield Run(FUNCTION, lambda: self.bound(problem, runtime)())
+
+    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
+        """The operator's public function."""
+        views = [
+            runtime.view(x.block, x.box if x.role is Role.IN_PLACE else x.info.layout, x.info.dtype)
+            for x in (*problem.inputs, *problem.outputs)
+        ]
+        keywords = self.operator.form.keywords(self._written(problem.case))
+        if name := self.operator.constant_name:
+            keywords[name] = problem.arguments[name]
+        quantizations = [x.info.quantization for x in (*problem.inputs, *problem.outputs)]
+        count = len(problem.inputs)
+        return called(problem.case.op, views[:count], views[count:], keywords, quantizations)
+
+
+def _tensors(problem: Problem, runtime: Runtime) -> list[Tensor]:
+    operands = *problem.inputs, *problem.outputs
+    return [Tensor(x.info, runtime.allocation(x.block), runtime.queue) for x in operands]
+
+
+def _shuffled_parts(whole: Window, chance: random.Random) -> list[Window]:
+    parts = [whole]
+    for _ in range(chance.randint(1, 2)):
+        part = max(parts, key=lambda part: part.size)
+        if axes := [axis for axis, extent in enumerate(part.shape) if extent > 1]:
+            axis = chance.choice(axes)
+            start, stop = part.start[axis], part.stop[axis]
+            cut = chance.randrange(start + 1, stop)
+            parts.remove(part)
+            parts += part.along(axis, start, cut), part.along(axis, cut, stop)
+    chance.shuffle(parts)
+    return parts
+
+
+def _in_parts(operator: DeviceOperator, parts: Sequence[Window], tensors: Sequence[Tensor]) -> None:
+    for part in parts:
+        operator.run_op(tensors, part)
+
+
+def own_target(op: str, name: str = OWN) -> OwnTarget:
+    return OwnTarget(
+        name=name,
+        operator=OPERATORS[op],
+        domain=replace(OPERATORS[op].whole, invalid=True),
+        arrays=OWN_ARRAYS,
+        function=vars(device)[op],
+        tolerance=Tolerance(ties=False),
+    )
+
+
+def own_targets() -> list[Target]:
+    """One for each operator that has kernels of padcheck's."""
+    return [own_target(op) for op in OPERATORS if op in device.__all__]

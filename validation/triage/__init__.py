@@ -1,0 +1,1 @@
+"""What becomes of a failure: it is repeated, shrunk, and given the conditions of its cause."""

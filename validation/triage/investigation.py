@@ -1,0 +1,230 @@
+"""Finds out whether a failure comes back, what it needs to, how small it can be, and when."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from padcheck.validation.cases.case import Case
+from padcheck.validation.conditions import Trigger
+from padcheck.validation.generation.plan import Plan
+from padcheck.validation.outcome import Effort, Kind, Outcome
+from padcheck.validation.problems.measures import measures
+from padcheck.validation.reports.results import Original
+from padcheck.validation.running.messages import Task
+from padcheck.validation.running.pool import Pool
+from padcheck.validation.running.tally import Group, Member
+from padcheck.validation.triage.shrink import shrink
+from padcheck.validation.triage.triggers import FULL_PROOF, SHORT_PROOF, TriggerSearch
+
+_REPEATS = 8
+# Each of these costs a worker or a whole timeout, so they are repeated less.
+_COSTLY: dict[Kind, int] = {"timeout": 1, "crash": 2, "out_of_bounds": 2, "build_error": 1}
+# Small cases take milliseconds. What a hang shrinks to is confirmed with the real timeout.
+_PATIENCE_SECONDS = 0.5
+_FALLBACKS = 3
+_WITNESSES = 2
+_MOST_CAUSES = 6
+_MOST_MARKED_FLAKY = 40
+
+
+class Allowance(NamedTuple):
+    """Seconds for each cause. After `end`, no trigger is sought and no further cause."""
+
+    shrinking: float
+    trigger: float
+    end: float
+
+
+class Investigation:
+    """Works on one group of failures, with a pool of one worker. `passed` are cases that did."""
+
+    def __init__(
+        self, pool: Pool, group: Group, plan: Plan, passed: Sequence[Case], allowance: Allowance
+    ) -> None:
+        self._pool, self._group, self._plan = pool, group, plan
+        self._passed, self._allowance = passed, allowance
+        self._first = group.members[0]
+        self._target, self._kind = self._first.task.target, self._first.failure.kind
+        self._triggers: list[Trigger] = []
+        self._is_warm = False
+
+    def _run(self, case: Case, effort: Effort = Effort.QUICK, is_brief: bool = False) -> Outcome:
+        is_hang = self._kind == "timeout"
+        if is_hang and self._passed and not self._is_warm:
+            # A worker's first call is allowed long enough to compile, so let a pass be that call.
+            self._pool.one(Task(self._target, self._passed[0].id, self._passed[0]))
+        patience = min(self._pool.timeout, _PATIENCE_SECONDS) if is_hang and is_brief else None
+        outcome = self._pool.one(Task(self._target, case.id, case, effort, patience))
+        self._is_warm = outcome.status != "failed"
+        return outcome
+
+    def _fresh(self, case: Case, times: int = 1, effort: Effort = Effort.QUICK) -> list[Outcome]:
+        self._pool.restart()
+        self._is_warm = False
+        return [self._run(case, effort) for _ in range(times)]
+
+    def _steady(self, case: Case) -> Outcome | None:
+        """The failure, if a fresh worker shows it every time or at least in the same way twice."""
+        times = 1 if len(case.after) > _REPEATS else _COSTLY.get(self._kind, _REPEATS)
+        outcomes = self._fresh(case, times)
+        kinds = [outcome.kind for outcome in outcomes]
+        if all(kinds) or (kinds[0] and kinds == [each.kind for each in self._fresh(case, times)]):
+            return outcomes[0]
+        return None
+
+    def explain_only(self) -> None:
+        member = min(self._group.members, key=Member.size)
+        if self._kind not in _COSTLY:
+            member.failure.evidence = self._run(member.task.case, Effort.THOROUGH).evidence
+        member.failure.distinct = True
+
+    def investigate(self) -> None:
+        """Rewrites the group's failures in place: one is made distinct for each cause."""
+        left = sorted(self._group.members, key=Member.size)
+        while left and len(self._triggers) < _MOST_CAUSES:
+            suspects = [left[0], *(x for x in left[1:] if x is self._first)]
+            found = next(self._steady_cases(suspects), None)
+            if found is None:
+                self._mark_flaky(suspects, left)
+                return
+            member, case, outcome = found
+            case, outcome = self._smallest(case, outcome, left)
+            self._record(member, case, outcome)  # now, in case what follows is interrupted
+            trigger = self._trigger(case, left) if outcome.kind == self._kind else None
+            if trigger is None:
+                return
+            self._triggers.append(trigger)
+            member.failure.trigger = trigger
+            inside = [x for x in left if x is member or self._is_inside([trigger], x.task.case)]
+            for each in inside:
+                each.failure.cause = trigger.words
+            left = [each for each in left if not each.failure.cause]
+            if time.monotonic() > self._allowance.end:
+                return
+
+    def _is_inside(self, triggers: Sequence[Trigger], case: Case) -> bool:
+        if case.expect == "reject" or not triggers:
+            return False
+        operator = self._plan.operator
+        steps = [step for step in (*case.after, case) if step.op == case.op]
+        found = [measures(operator, operator.problem(step)) for step in steps]
+        return any(trigger.holds(each) for trigger in triggers for each in found)
+
+    def _steady_cases(self, members: Sequence[Member]) -> Iterator[tuple[Member, Case, Outcome]]:
+        for member in members:
+            for case in self._reproductions(member):
+                if outcome := self._steady(case):
+                    yield member, case, outcome
+
+    def _reproductions(self, member: Member) -> Iterator[Case]:
+        case = member.task.case
+        yield case.changed(after=())
+        if case.after:
+            yield from case.after[:2]
+            yield case
+        if member is self._first and (found := self._with_history(case)):
+            yield found
+
+    def _with_history(self, case: Case) -> Case | None:
+        """The case after as few of the calls that came before it as still make it fail."""
+
+        def after(earlier: Sequence[Case]) -> Case:
+            return case.changed(after=tuple(earlier))
+
+        def fails(earlier: Sequence[Case]) -> bool:
+            return self._fresh(after(earlier))[0].kind == self._kind
+
+        calls = [
+            step.changed(after=())
+            for earlier in (*self._group.history, case)
+            for step in (*earlier.after, earlier)
+        ][:-1]
+        alike = [call for call in calls if call.shapes == case.shapes]
+        guesses = {len(guess): guess for guess in (calls[-1:], calls[-_REPEATS:], calls)}
+        needed = next(filter(fails, filter(None, [alike, *guesses.values()])), None)
+        if needed is None:
+            return None
+        deadline, pieces = time.monotonic() + 2 * self._allowance.shrinking, 2
+        while pieces <= len(needed) and time.monotonic() < deadline:
+            step = -(-len(needed) // pieces)
+            rests = (needed[:at] + needed[at + step :] for at in range(0, len(needed), step))
+            shorter = next((r for r in rests if time.monotonic() < deadline and fails(r)), None)
+            needed, pieces = (shorter, max(pieces - 1, 2)) if shorter else (needed, pieces * 2)
+        return after(needed)
+
+    def _smallest(
+        self, case: Case, outcome: Outcome, left: Sequence[Member]
+    ) -> tuple[Case, Outcome]:
+        kind = outcome.kind
+
+        def fails(smaller: Case) -> bool:
+            """It must not slip into a cause that has been found already."""
+            is_known = self._is_inside(self._triggers, smaller)
+            return not is_known and self._run(smaller, is_brief=True).kind == kind
+
+        seconds = self._allowance.shrinking if len(case.after) <= _REPEATS else 0
+        chain = shrink(
+            self._plan.operator, self._plan.domain, case, fails, time.monotonic() + seconds
+        )
+        # The worker had seen other cases, so a smaller case must prove itself in a fresh one.
+        effort = Effort.QUICK if kind in ("timeout", "build_error") else Effort.THOROUGH
+        for smaller in [*chain[:0:-1][:_FALLBACKS], *([case] if effort else [])]:
+            (again,) = self._fresh(smaller, effort=effort)
+            if again.kind == kind:
+                return smaller, self._corroborated(again, smaller, left)
+        return case, outcome
+
+    def _corroborated(self, outcome: Outcome, case: Case, members: Sequence[Member]) -> Outcome:
+        """A tiny case fits many patterns by chance. Keep those that larger failures show too."""
+        if not outcome.evidence or not outcome.evidence.patterns or case.after:
+            return outcome
+        mode_of, patterns = self._plan.operator.mode_of, outcome.evidence.patterns
+        others = [member.task.case for member in members[:40] if not member.task.case.after]
+        alike = [x for x in others if mode_of(x) == mode_of(case) and x.elements < 1 << 17]
+        for witness in alike[-_WITNESSES:]:
+            if evidence := self._run(witness, Effort.THOROUGH).evidence:
+                patterns = [pattern for pattern in patterns if pattern in evidence.patterns]
+        return replace(outcome, evidence=replace(outcome.evidence, patterns=patterns))
+
+    def _record(self, member: Member, case: Case, outcome: Outcome) -> None:
+        failure = member.failure
+        assert outcome.kind is not None
+        if (case.id, outcome.kind) != (failure.id, failure.kind):
+            failure.shrunk_from = Original(failure.id, failure.kind, failure.case)
+        failure.id, failure.case, failure.kind = case.id, case.to_raw(), outcome.kind
+        failure.take(outcome)
+        failure.distinct = True
+
+    def _trigger(self, case: Case, left: Sequence[Member]) -> Trigger | None:
+        def fails(fresh: Case) -> bool | None:
+            outcome = self._run(fresh, is_brief=True)
+            return outcome.kind == self._kind or (False if outcome.status == "passed" else None)
+
+        deadline = min(time.monotonic() + self._allowance.trigger, self._allowance.end)
+        if case.after or case.expect == "reject" or time.monotonic() >= deadline:
+            return None
+        failed = [member.task.case for member in left if member.task.case.expect == "pass"]
+        proof = SHORT_PROOF if self._kind in _COSTLY and not self._plan.simulated else FULL_PROOF
+        if self._plan.simulated:
+            proof = proof._replace(inside=proof.inside // 3)
+        return TriggerSearch(self._plan, fails, self._triggers).find(
+            case, failed, self._passed, proof, deadline
+        )
+
+    def _mark_flaky(self, proven: Sequence[Member], left: Sequence[Member]) -> None:
+        deadline = time.monotonic() + self._allowance.shrinking
+        times = _COSTLY.get(self._kind, _REPEATS)
+
+        def comes_back(case: Case) -> bool:
+            return time.monotonic() > deadline or all(self._run(case).kind for _ in range(times))
+
+        doubted = [x for x in left[:_MOST_MARKED_FLAKY] if all(x is not each for each in proven)]
+        for member in [*proven, *(each for each in doubted if not comes_back(each.task.case))]:
+            failure = member.failure
+            failure.message = f"{failure.kind} that did not come back reliably: {failure.message}"
+            failure.kind = "flaky"
+        proven[0].failure.distinct = True
