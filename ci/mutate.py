@@ -22,12 +22,12 @@ import padcheck.device
 from padcheck.validation.generation.plan import Level, Plan
 from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.pool import Pool
+from padcheck.validation.targets.loading import Spec
+from padcheck.validation.targets.own import OWN
 
 PACKAGE = Path(padcheck.__file__).parent
 KERNELS = Path("device/opencl/kernels")
 DEVICES = ("pocl", "oclgrind")
-# Files that are not the kernel of one variant with the same name. None is every variant.
-USERS = {"common.cl": None, "piece_row.cl": {"pieces", "joined"}}
 CHANGES = (
     # Comparisons
     (r" < ", " <= "),
@@ -68,35 +68,54 @@ def mutants():
                             yield Mutant(path.name, number, text)
 
 
-def unmutated(device):
+def users(file):
+    """The variants whose program holds this file. None stands for all."""
+    if file == "common.cl":
+        return None
+    paths = (PACKAGE / KERNELS).glob("*.cl")
+    return {x.stem for x in paths if x.name == file or f'#include "{file}"' in x.read_text()}
+
+
+def pool_on(device, jobs, timeout):
+    return Pool(Setup(device, (Spec.parse(OWN),)), jobs, timeout)
+
+
+def unmutated(device, jobs):
     """The plan's tasks with the variants that each runs. All must pass."""
-    with Pool(Setup(device), 2, 30) as pool:
-        ready = pool.start()
-        plan = Plan(Level.QUICK, 0, ready.device.type == "simulator")
+    with pool_on(device, jobs, 30) as pool:
+        roster = pool.start()
+        simulated = roster.device.type == "simulator"
         each = [
-            [Task(i, *case) for case in plan.cases(t.domain)] for i, t in enumerate(ready.targets)
+            [
+                Task(number, planned.id, planned.case)
+                for planned in Plan(operator, target.domain, Level.QUICK, 0, simulated).cases()
+            ]
+            for number, (target, operator) in enumerate(
+                zip(roster.targets, roster.operators, strict=True)
+            )
         ]
-        tasks = list(roundrobin(*each))
-        outcomes = {task.id: outcome for task, outcome, _ in pool.run(tasks)}
-    if any(outcome.status != "passed" for outcome in outcomes.values()):
+        results = list(pool.each(roundrobin(*each)))
+    if any(result.outcome.status != "passed" for result in results):
         sys.exit(f"the gate does not pass on {device} without a mutant")
-    return [(task, set(outcomes[task.id].variants)) for task in tasks]
+    return [(result.task, set(result.outcome.variants)) for result in results]
 
 
-def first_failure(mutant, plans):
-    users = USERS.get(mutant.file, {mutant.file.removesuffix(".cl")})
+def first_failure(mutant, plans, jobs):
+    wanted = users(mutant.file)
     for device, plan in plans.items():
-        tasks = [task for task, variants in plan if variants and (not users or users & variants)]
-        with Pool(Setup(device), 2, 3) as pool:
-            for _, outcome, _ in pool.run(tasks):
-                if outcome.kind:
-                    return outcome.kind
+        tasks = [task for task, variants in plan if variants and (not wanted or wanted & variants)]
+        with pool_on(device, jobs, 5) as pool:
+            pool.start()
+            for result in pool.each(tasks):
+                if result.outcome.kind:
+                    return result.outcome.kind
     return None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--file", help="only the mutants of this kernel file")
+    parser.add_argument("--file", nargs="+", help="only the mutants of these kernel files")
+    parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--only", type=int, nargs="+", help="only the mutants with these numbers")
     parser.add_argument("--devices", nargs="+", default=DEVICES, help="only on these devices")
     arguments = parser.parse_args()
@@ -106,9 +125,9 @@ def main():
         copy = Path(scratch, "padcheck")
         shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
         sys.path.insert(0, scratch)  # workers import from the parent's path
-        plans = {device: unmutated(device) for device in arguments.devices}
+        plans = {device: unmutated(device, arguments.jobs) for device in arguments.devices}
         for number, mutant in enumerate(mutants()):
-            if arguments.file not in (None, mutant.file) or number not in (
+            if mutant.file not in (arguments.file or [mutant.file]) or number not in (
                 arguments.only or [number]
             ):
                 continue
@@ -117,7 +136,7 @@ def main():
             lines = original.splitlines()
             lines[mutant.line] = mutant.text
             path.write_text("\n".join(lines) + "\n")
-            kind = first_failure(mutant, plans)
+            kind = first_failure(mutant, plans, arguments.jobs)
             path.write_text(original)
             # One that does not compile says nothing of the gate, and is not counted.
             verdict = {None: "SURVIVED", "build_error": "invalid"}.get(kind, kind)

@@ -24,7 +24,7 @@ class _Axis(NamedTuple):
     extent: int
     picked: int
     table: int
-    index: int
+    indices: int
 
     @property
     def is_row(self) -> bool:

@@ -35,7 +35,9 @@ def _sides(group: Group) -> list[_Side]:
     sides: dict[_Side, None] = {}
     for move in group.moves:
         written = sorted((abs(axis.out_stride), a) for a, axis in enumerate(move.axes))
-        read = sorted((abs(x.stride), a) for a, x in enumerate(move.axes) if x.stride and x.size > 1)
+        read = sorted(
+            (abs(x.stride), a) for a, x in enumerate(move.axes) if x.stride and x.size > 1
+        )
         sides[_Side(tuple(a for _, a in written), True)] = None
         sides[_Side(tuple(a for _, a in read), False)] = None
     return list(sides)
@@ -73,7 +75,9 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
     while growing := [end.axis for end in ends() if most(end.axis) > tile[end.axis]]:
         axis = growing[0]
         # An axis that nearly fits is taken whole, or its last tile would be nearly empty.
-        tile[axis] = min(whole[axis] if whole[axis] < 3 * tile[axis] else 2 * tile[axis], most(axis))
+        tile[axis] = min(
+            whole[axis] if whole[axis] < 3 * tile[axis] else 2 * tile[axis], most(axis)
+        )
 
     # Tiles of nearly equal size, so that the last on each axis is not a sliver. What that frees on
     # one axis goes to the next.

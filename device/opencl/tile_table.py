@@ -7,7 +7,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from padcheck.device.opencl.launch import Launch, Program, as_long, ceil_div, divider, longs, repeated
+from padcheck.device.opencl.launch import (
+    Launch,
+    Program,
+    as_long,
+    ceil_div,
+    divider,
+    longs,
+    repeated,
+)
 from padcheck.device.opencl.tile_groups import MOST_TENSORS
 from padcheck.device.opencl.tile_zones import Cut
 from padcheck.device.opencl.tiling import Kind, Places, Tiling

@@ -28,7 +28,9 @@ _SAMPLED_WARPS = 16
 
 def _spread(picks: Array, skew: Array | int) -> Array:
     """Where bytes lie in local memory, which has a spare word after every 2^`skew` pieces."""
-    return np.where(picks == CONSTANT, _GROUP * _BATCH * PIECE * 9 // 8, picks + (picks // PIECE >> skew) * 4)
+    return np.where(
+        picks == CONSTANT, _GROUP * _BATCH * PIECE * 9 // 8, picks + (picks // PIECE >> skew) * 4
+    )
 
 
 def _best_skew(picks: Array, lanes: int) -> int:
@@ -62,7 +64,9 @@ def _fields(itemsize: int, kind: Kind, table: Table) -> list[int]:
     words = np.where(picks[..., None] == CONSTANT, CONSTANT, picks[..., None] + halves)
     skew = _best_skew(words, max(4 // itemsize, 1))
     placed = _spread(picks, skew)[..., None] + halves
-    placed = placed.astype(np.uint16 if itemsize < 4 else np.uint32).reshape(-1, 4, _BANKS, max(4 // itemsize, 1))
+    placed = placed.astype(np.uint16 if itemsize < 4 else np.uint32).reshape(
+        -1, 4, _BANKS, max(4 // itemsize, 1)
+    )
     # A work-item finds the places for its four words together, in one vector or two.
     vectors = placed.swapaxes(1, 2).reshape(len(picks), -1, PIECE // placed.itemsize).swapaxes(0, 1)
 
@@ -75,11 +79,24 @@ def _launches(job: Job) -> list[Launch] | None:
     if any(move.requantization for move in job.moves):
         return None
     for group in groups_of(job):
-        elements = min(_GROUP * _BATCH * PIECE // size, max(sum(m.size for m in group.moves) // 3, group.uncut_size))
+        elements = min(
+            _GROUP * _BATCH * PIECE // size,
+            max(sum(m.size for m in group.moves) // 3, group.uncut_size),
+        )
         tiling = tiling_of(group, size, elements, _GROUP * _BATCH * PIECE)
         if tiling is None:
             return None
-        launches.append(tile_launch(Program.of("tiles", 1, GROUP=_GROUP, BATCH=_BATCH, P=_P, ITEMSIZE=_S * min(size, 4)), tiling, _GROUP, _J, partial(_fields, size)))
+        launches.append(
+            tile_launch(
+                Program.of(
+                    "tiles", 1, GROUP=_GROUP, BATCH=_BATCH, P=_P, ITEMSIZE=_S * min(size, 4)
+                ),
+                tiling,
+                _GROUP,
+                _J,
+                partial(_fields, size),
+            )
+        )
     return launches
 
 

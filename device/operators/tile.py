@@ -1,4 +1,4 @@
-"""Tile: one move in which each repeat is an axis of stride 0, or that wraps if those are too many."""
+"""Tile: one move in which each repeat is an axis of stride 0. With too many axes, it wraps."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +15,10 @@ def _lower(x: Layout, out: Layout, repeats: Sequence[int]) -> Moves:
     wrapping = Move.between(0, x, out)._replace(mode="wrap")
     axes: list[Axis] = []
     for extent, out_stride, size, stride, _ in wrapping.axes:
-        axes += Axis(extent // size, out_stride * size, extent // size, 0), Axis(size, out_stride, size, stride)
+        axes += (
+            Axis(extent // size, out_stride * size, extent // size, 0),
+            Axis(size, out_stride, size, stride),
+        )
     plain = Move(0, tuple(axes), out.offset, x.offset).simplified()
     return Moves([plain if len(plain.axes) <= MAX_RANK else wrapping])
 

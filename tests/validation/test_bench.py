@@ -1,16 +1,62 @@
 """The benchmark runs and checks its outputs. Its speeds are not tested."""
 
+import pytest
+
+from padcheck.validation.bench.peers import installed_peers, peer_view
+from padcheck.validation.bench.workloads import drawn_workloads
+from padcheck.validation.checking.pieces import Excuses
+from padcheck.validation.checking.scene import Scene
+from padcheck.validation.operators import OPERATORS
+
 CASE = {"name": "mine", "op": "copy", "dtype": "uint8", "inputs": [{"shape": [4096]}]}
 
 
 def test_the_standard_workloads_beside_the_peers(shell):
-    status, _ = shell("bench", "--device", "pocl", "--scale", 0.02, "--json", "b.json")
+    status, _ = shell("bench", "--device", "pocl", "--scale", 0.005, "--json", "b.json")
     workloads = shell.read("b.json")["workloads"]
-    assert (status, len(workloads)) == (0, 15)
+    assert (status, len(workloads)) == (0, 32)
     assert all(
         each["subjects"]["padcheck"]["seconds"] and each["peers"]["numpy"]["seconds"]
         for each in workloads
     )
+
+
+def test_random_workloads_reach_every_operator_and_repeat_for_a_seed(shell):
+    words = "--random", 120, "--seed", 1, "--scale", 0.0005, "--no-peers"
+    assert shell("bench", "--device", "host", *words, "--json", "b.json").status == 0
+    first = shell.read("b.json")
+    cases = [each["case"] for each in first["workloads"]]
+    assert {case["op"] for case in cases} == set(OPERATORS)
+    assert cases == [each.case.to_json() for each in drawn_workloads(120, 1, 0.0005 / 8, ())]
+    assert cases != [each.case.to_json() for each in drawn_workloads(120, 2, 0.0005 / 8, ())]
+    spread = first["groups"]["random"]["spread"]
+    assert 0 < spread["worst"] <= spread["worst tenth"] < spread["median"]
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch"])
+def test_a_peer_gives_every_operator_its_golden_result(name):
+    pytest.importorskip(name)
+    for _, case in drawn_workloads(200, 0, 0.0001, ()):
+        if case.arguments.get("mode") != "symmetric" or name == "numpy":  # torch has no such mode
+            scene = Scene(OPERATORS[case.op].problem(case), Excuses())
+            peer = installed_peers(on_gpu=False)[name](peer_view(scene.problem), scene.arrays)
+            results = [x.tobytes() for x in peer.fetch(peer.call())]
+            assert results == [x.tobytes() for x in scene.expected], case.to_json()
+
+
+def test_a_sector_that_is_touched_counts_whole_and_once(shell):
+    def moved(**keys):
+        workload = {"dtype": "float32", "inputs": [{"shape": [64, 64]}], **keys}
+        words = shell.write("w.json", workload), "--device", "host", "--no-peers"
+        assert shell("bench", *words, "--json", "b.json").status == 0
+        return shell.read("b.json")["workloads"][0]["moved_bytes"]
+
+    whole, every = 64 * 64 * 4, {"op": "strided_slice", "start": [0, 0], "stop": [64, 64]}
+    assert moved(**every, step=[2, 2]) == whole // 2 + whole // 4
+    assert moved(**every, step=[1, 16]) == whole // 2 + whole // 16
+    assert moved(op="tile", repeats=[3, 1]) == 4 * whole
+    indices = {"shape": [8], "dtype": "int32", "values": [5] * 7 + [-1]}
+    assert moved(op="gather", inputs=[{"shape": [64, 64]}, indices]) == (2 + 8) * 256 + 32
 
 
 def test_a_wrong_target_gets_no_time(shell):

@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import hypothesis
 import numpy as np
-import pyopencl as cl
-import pyopencl.array as cl_array
 from hypothesis import strategies as st
 
-from padcheck import device
+from padcheck.device import Tensor
 from padcheck.validation.cases.case import Case
+from padcheck.validation.checking.pieces import Excuses
 from padcheck.validation.checking.scene import Scene
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.generation.sampler import Hints
 from padcheck.validation.generation.search import sampler_for
 from padcheck.validation.operators import OPERATORS
+from padcheck.validation.problems.drawing import draw as draw_case
+from padcheck.validation.runtimes.runtime import Request, Runtime
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.targets.own import own_target
 
 _MOST_ELEMENTS = 20_000  # as in the fuzzer's own draws
 
@@ -34,27 +35,33 @@ class Rate(NamedTuple):
 
 @st.composite
 def _cases(draw: st.DrawFn) -> Case:
-    op, kind = draw(st.sampled_from(list(OPERATORS.items())))
-    return kind.draw(sampler_for(draw, Domain.whole(op, kind), _MOST_ELEMENTS, []), Hints())
+    operator = draw(st.sampled_from(list(OPERATORS.values())))
+    case = draw_case(operator, sampler_for(draw, operator.whole, _MOST_ELEMENTS, []), Hints())
+    if case is None or case.expect == "reject":
+        hypothesis.reject()
+    return case
 
 
-def _check_plainly(case: Case, queue: cl.CommandQueue, context: device.CompileContext) -> None:
-    """Upload, run each variant, download and compare: no poison, guards, splits or workers."""
-    problem = case.problem()
-    scene = Scene(problem, tolerant=False)
-    contents = [*scene.allocations, np.zeros(problem.output.allocation, scene.dtype.bits)]
-    operator = case.configured(problem.infos, context)
-    sources = [cl_array.to_device(queue, content) for content in contents[: len(problem.sources)]]
-    for variant in operator.variants:
-        if operator.force(variant):
-            arrays = [*sources, cl_array.to_device(queue, contents[len(sources)])]
-            pairs = zip(problem.infos, arrays, strict=True)
-            operator.run_op([device.Tensor(info, array.base_data, queue) for info, array in pairs])
-            if not np.array_equal(problem.region.view(arrays[-1].get()), scene.expected):
+def _check_plainly(case: Case, runtime: Runtime) -> None:
+    """Upload, run each variant, download and compare: no guards, splits or workers."""
+    target = own_target(case.op)
+    problem = target.operator.problem(case)
+    scene, operator = Scene(problem, Excuses()), target.operator_for(problem, runtime)
+    pieces = scene.pieces(runtime.place([Request(x.nbytes) for x in problem.blocks]), False)
+    written = [piece for piece in pieces if problem.blocks[piece.block].is_written]
+    operands = *problem.inputs, *problem.outputs
+    tensors = [Tensor(x.info, runtime.allocation(x.block), runtime.queue) for x in operands]
+    for piece in pieces:
+        runtime.write(piece.block, 0, piece.before)
+    for variant in filter(operator.force, operator.variants):
+        operator.run_op(tensors)
+        for piece in written:
+            if not scene.agrees(piece, runtime.read(piece.block, 0, len(piece.after))):
                 raise AssertionError(f"{variant} is wrong for {case.to_json()}")
+            runtime.write(piece.block, 0, piece.before)
 
 
-def plain_loop(queue: cl.CommandQueue, context: device.CompileContext, seconds: float) -> Rate:
+def plain_loop(runtime: Runtime, seconds: float) -> Rate:
     sizes: list[int] = []
 
     @hypothesis.settings(
@@ -66,7 +73,7 @@ def plain_loop(queue: cl.CommandQueue, context: device.CompileContext, seconds: 
     )
     @hypothesis.given(_cases())
     def loop(case: Case) -> None:
-        _check_plainly(case, queue, context)
+        _check_plainly(case, runtime)
         sizes.append(case.elements)
 
     began = time.monotonic()

@@ -18,6 +18,8 @@ Keys: TypeAlias = dict[str, Any]
 _TYPES = {"uint8": 1, "float16": 2, "float32": 4, "int64": 8}
 _DENSE_SOURCES = 0.7
 _DENSE_OUTPUTS = 0.9
+# As many as a case may have.
+_MOST_INDICES = 1 << 26
 
 
 class _Call(NamedTuple):
@@ -60,6 +62,9 @@ class _Dice(random.Random):
 
     def some_axes(self, rank: int) -> list[int]:
         return sorted(self.sample(range(rank), self.randint(1, min(rank, 3))))
+
+    def indexed_axis(self, shape: Sequence[int]) -> int:
+        return self.choice([axis for axis, extent in enumerate(shape) if extent <= _MOST_INDICES])
 
     def parts(self, extent: int) -> list[int]:
         count = min(self.choice([2, 2, 3, 3, 4, 6, 12]), extent)
@@ -228,13 +233,13 @@ def _unpack_channels(dice: _Dice, moved: float) -> _Call:
 def _gather(dice: _Dice, moved: float) -> _Call:
     """Random indices reach over a third of a table that is twice as long."""
     output = dice.shape(moved / 1.7, dice.randint(2, 4))
-    axis = dice.randrange(len(output))
+    axis = dice.indexed_axis(output)
     return _Call([_with(output, axis, 2 * output[axis])], output, {"axis": axis}, output[axis])
 
 
 def _scatter(dice: _Dice, moved: float) -> _Call:
     shape = dice.shape(moved / 2, dice.randint(2, 4))
-    axis = dice.randrange(len(shape))
+    axis = dice.indexed_axis(shape)
     return _Call([shape], _with(shape, axis, 2 * shape[axis]), {"axis": axis}, shape[axis])
 
 

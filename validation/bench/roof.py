@@ -6,12 +6,12 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import numpy as np
-import pyopencl as cl
 
 from padcheck.device.host.scheduler import usable_cores
-from padcheck.reference.dtypes import DataType
+from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.bench.contestant import Contestant
 from padcheck.validation.cases.data import Data
 
@@ -19,7 +19,9 @@ _GROUP = 256
 
 
 @cache
-def _kernel(context: cl.Context) -> cl.Kernel:
+def _kernel(context: Any) -> Any:
+    import pyopencl as cl
+
     source = (resources.files(__package__) / "roof.cl").read_text(encoding="utf-8")
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         return cl.Kernel(cl.Program(context, source).build(), "roof")
@@ -30,26 +32,30 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(usable_cores())
 
 
-def roof_copies(
-    queue: cl.CommandQueue | None, moved_bytes: int
-) -> tuple[dict[str, Contestant], int]:
-    """The copies, and the bytes that each reads and writes."""
-    size = max(moved_bytes // 2 // (16 * _GROUP), 1) * 16 * _GROUP
-    data = Data(DataType.UINT8, "random", 0, 0).run(0, size)
-    if queue is None:
-        copied = np.empty_like(data)
-        shares = [np.array_split(each, usable_cores()) for each in (copied, data)]
-        return {
-            "one thread": Contestant(lambda: np.copyto(copied, data)),
-            "all threads": Contestant(lambda: list(_threads().map(np.copyto, *shares))),
-        }, 2 * size
+def _on_host(data: Array) -> list[Contestant]:
+    copied = np.empty_like(data)
+    shares = [np.array_split(each, usable_cores()) for each in (copied, data)]
+    return [
+        Contestant(lambda: np.copyto(copied, data)),
+        Contestant(lambda: list(_threads().map(np.copyto, *shares))),
+    ]
+
+
+def _on_device(queue: Any, data: Array) -> list[Contestant]:
+    import pyopencl as cl
+
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     source, output = (cl.Buffer(queue.context, flags, hostbuf=data) for _ in range(2))
-    kernel, items = _kernel(queue.context), (size // 16,)
+    kernel, items = _kernel(queue.context), (len(data) // 16,)
     group = (min(_GROUP, queue.device.max_work_group_size),)
-    return {
-        "copy kernel": Contestant(
-            lambda: kernel(queue, items, group, output, source), cl.Event.wait
-        ),
-        "buffer copy": Contestant(lambda: cl.enqueue_copy(queue, output, source), cl.Event.wait),
-    }, 2 * size
+    return [
+        Contestant(lambda: kernel(queue, items, group, output, source), cl.Event.wait),
+        Contestant(lambda: cl.enqueue_copy(queue, output, source), cl.Event.wait),
+    ]
+
+
+def roof_copies(queue: Any, moved_bytes: int) -> tuple[list[Contestant], int]:
+    """The copies, on an OpenCL queue or else on the host, and the bytes that each moves."""
+    size = max(moved_bytes // 2 // (16 * _GROUP), 1) * 16 * _GROUP
+    data = Data(DataType.UINT8, "random", 0, 0).run(0, size)
+    return _on_host(data) if queue is None else _on_device(queue, data), 2 * size

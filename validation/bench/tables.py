@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from padcheck.validation.bench.bandwidth import Measurement, Timing
+from padcheck.validation.bench.bandwidth import Measurement
+from padcheck.validation.bench.contestant import Timing
+from padcheck.validation.bench.workloads import RANDOM
 from padcheck.validation.reports.text import table
-from padcheck.validation.targets.target import OWN
+from padcheck.validation.targets.own import OWN
 
 VERSION = 1
 
@@ -32,6 +34,22 @@ def means(measurements: Sequence[Measurement]) -> dict[str, dict[str, float | No
     return result
 
 
+def _by_group(measurements: Sequence[Measurement]) -> dict[str, list[Measurement]]:
+    groups: dict[str, list[Measurement]] = {}
+    for each in measurements:
+        groups.setdefault(each.group, []).append(each)
+    return groups
+
+
+def spread(measurements: Sequence[Measurement]) -> dict[str, float]:
+    """padcheck's shares of the roof. Nine workloads in ten reach `worst tenth` or more."""
+    shares = sorted(filter(None, (each.roof_share(OWN) for each in measurements)))
+    if not shares:
+        return {}
+    median, tenth = statistics.median(shares), shares[len(shares) // 10]
+    return {"median": median, "worst tenth": tenth, "worst": shares[0]}
+
+
 def _cell(measurement: Measurement, timing: Timing) -> str:
     if not timing.seconds:
         return "WRONG" if timing.is_wrong else "-"
@@ -45,40 +63,54 @@ def _ratio(value: float | None, form: str) -> str:
     return "-" if value is None else form.format(value)
 
 
-def text(measurements: Sequence[Measurement]) -> str:
-    peers = list(measurements[0].peers)
-    rows = [["workload", "variant", "GB/s", "of roof", "x best peer", "roof", *peers, "first call"]]
-    notes: dict[str, None] = {}
-    for each in measurements:
-        for subject, timing in each.subjects.items():
-            own = subject == OWN
-            rows.append(
-                [
-                    each.name if own else f"  {subject}",
-                    each.variant * own,
-                    _cell(each, timing),
-                    _ratio(each.roof_share(subject), "{:.0%}"),
-                    _ratio(each.speedup(subject), "{:.2f}"),
-                    _cell(each, Timing(each.moved_bytes / each.roof)) if each.roof and own else "",
-                    *(_cell(each, each.peers[peer]) * own for peer in peers),
-                    _ratio(timing.first_call, "{:.2f} s"),
-                ]
-            )
-        notes |= {
-            f"{name}: {t.note}": None for name, t in (each.subjects | each.peers).items() if t.note
-        }
-    lines = [*table(rows, left=2), ""]
+def _row(each: Measurement, subject: str) -> list[str]:
+    """The roof and the peers stand in padcheck's row."""
+    timing = each.subjects[subject]
+    names, beside = [f"  {subject}", ""], [""] * (1 + len(each.peers))
+    if subject == OWN:
+        roof = _cell(each, Timing(each.moved_bytes / each.roof)) if each.roof else ""
+        names = [each.name, each.variant]
+        beside = [roof, *(_cell(each, peer) for peer in each.peers.values())]
+    return [
+        *names,
+        _cell(each, timing),
+        _ratio(each.roof_share(subject), "{:.0%}"),
+        _ratio(each.speedup(subject), "{:.2f}"),
+        *beside,
+        _ratio(timing.first_call, "{:.2f} s"),
+    ]
+
+
+def _summary(label: str, measurements: Sequence[Measurement]) -> Iterator[str]:
     for subject, figures in means(measurements).items():
         share = _ratio(figures.pop("roof"), "{:.1%}")
         ratios = "".join(f", {value:.2f} x {name}" for name, value in figures.items() if value)
-        lines.append(f"{subject}, geometric means: {share} of the roof{ratios}")
-    return "\n".join([*lines, *(f"not timed: {note}" for note in notes)])
+        yield f"{subject}, geometric means{label}: {share} of the roof{ratios}"
+
+
+def text(measurements: Sequence[Measurement]) -> str:
+    peers = list(measurements[0].peers)
+    rows = [["workload", "variant", "GB/s", "of roof", "x best peer", "roof", *peers, "first call"]]
+    rows += (_row(each, subject) for each in measurements for subject in each.subjects)
+    lines = [*table(rows, left=2), "", *_summary("", measurements)]
+    groups = _by_group(measurements)
+    if len(groups) > 1:
+        for group, members in groups.items():
+            lines += _summary(f" on {group}", members)
+    if shares := spread(groups.get(RANDOM, [])):
+        figures = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
+        lines.append(f"{OWN}, share of the roof: {figures}")
+    timings = [pair for each in measurements for pair in (each.subjects | each.peers).items()]
+    lines += dict.fromkeys(f"not timed: {name}: {t.note}" for name, t in timings if t.note)
+    return "\n".join(lines)
 
 
 def document(device: object, measurements: Sequence[Measurement]) -> dict[str, Any]:
+    groups = _by_group(measurements).items()
     return {
         "version": VERSION,
         "device": device,
         "means": means(measurements),
+        "groups": {name: {"means": means(each), "spread": spread(each)} for name, each in groups},
         "workloads": measurements,
     }

@@ -2,84 +2,107 @@
 
 from __future__ import annotations
 
+import secrets
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from padcheck.device import CompileContext
 from padcheck.validation.bench import tables
-from padcheck.validation.bench.bandwidth import Timing, measure, standard_workloads
+from padcheck.validation.bench.bandwidth import Bench
+from padcheck.validation.bench.contestant import Timing
 from padcheck.validation.bench.harness import Rate, plain_loop
 from padcheck.validation.bench.peers import installed_peers
-from padcheck.validation.cases.case import Case
-from padcheck.validation.cases.files import read_cases
-from padcheck.validation.checking.devices import open_device
+from padcheck.validation.bench.subjects import plain_runtime
+from padcheck.validation.bench.workloads import GIVEN, Workload, drawn_workloads, standard_workloads
+from padcheck.validation.case_files import CaseFile
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say
 from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.json_files import write_file
-from padcheck.validation.running.feeds import fuzz_feed
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.outcome import Outcome
 from padcheck.validation.running.messages import Task
 from padcheck.validation.running.pool import Pool
-from padcheck.validation.running.session import DEFAULT_TIMEOUT, Session, Settings
-from padcheck.validation.targets.loading import load_targets
+from padcheck.validation.runtimes import OWN_ARRAYS
+from padcheck.validation.runtimes.runtime import DeviceInfo
+from padcheck.validation.sessions.feeds import Feed
+from padcheck.validation.sessions.session import DEFAULT_TIMEOUT, Session, Settings
+from padcheck.validation.targets.loading import Spec, load_targets
+from padcheck.validation.targets.own import OWN
+from padcheck.validation.targets.target import Target
 
 _CPU_SCALE = 1 / 8
 _MOST_BENCH_BYTES = 8 << 30
 _HARNESS_SECONDS = 15.0
 
 
+class _Noting(Feed):
+    """Another feed, and the size of each of its cases that was checked."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed, self.end = feed, feed.end
+        self.sizes: list[int] = []
+
+    def take(self) -> Task | None:
+        return self._feed.take()
+
+    def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
+        self._feed.answered(task, outcome, seconds)
+        self.sizes.append(task.case.elements)
+
+
 def _harness(settings: Settings) -> int:
     """Both sides first run for a while untimed, so that neither is charged for builds."""
     with Session("fuzz", settings, Meter()) as session:
-        say(f"device: {session.ready.device.label}")
-        session.check(fuzz_feed(session, _HARNESS_SECONDS))
-        sizes: list[int] = []
-
-        def noted() -> Iterator[Task]:
-            for task in fuzz_feed(session, _HARNESS_SECONDS):
-                sizes.append(task.case.elements)
-                yield task
-
-        before, began = session.tally.done, time.monotonic()
-        session.check(noted())
-        fuzzer = Rate(
-            session.tally.done - before,
-            time.monotonic() - began,
-            int(statistics.median(sizes or [0])),
-        )
+        say(f"device: {session.roster.device.label}")
+        if session.roster.device.type == "host":
+            raise BadInput("--harness needs an OpenCL device")
+        session.check(session.fuzz_feed(_HARNESS_SECONDS))
+        began, feed = time.monotonic(), _Noting(session.fuzz_feed(_HARNESS_SECONDS))
+        session.check(feed)
+        seconds = time.monotonic() - began
+        fuzzer = Rate(len(feed.sizes), seconds, int(statistics.median(feed.sizes or [0])))
         if (results := session.finish()).exit:
             raise Unavailable(f"the fuzzer did not pass: {'; '.join(results.reasons)}")
-    queue = open_device(settings.setup.device).queue
-    if queue is None:
-        raise BadInput("--harness needs an OpenCL device")
-    context = CompileContext(queue)
-    plain_loop(queue, context, _HARNESS_SECONDS / 2)
-    plain = plain_loop(queue, context, _HARNESS_SECONDS)
+    runtime = plain_runtime(OWN_ARRAYS, settings.setup.device)
+    plain_loop(runtime, _HARNESS_SECONDS / 2)
+    plain = plain_loop(runtime, _HARNESS_SECONDS)
     for name, rate in ("padcheck fuzz", fuzzer), ("plain Hypothesis loop", plain):
         say(f"{name:22}{rate.per_second:7,.0f} cases/s, median {rate.median_elements} elements")
     say(f"ratio {fuzzer.per_second / plain.per_second:.2f}")
     return Exit.CONFORMS
 
 
-def _screen(settings: Settings, cases: Sequence[Case]) -> list[dict[str, Timing | None]]:
+def _screen(settings: Settings, workloads: Sequence[Workload]) -> list[dict[str, Timing | None]]:
     """Try each target in a worker first, where it may crash or hang. None lets it be timed."""
-    verdicts: list[dict[str, Timing | None]] = [{} for _ in cases]
-    if settings.setup.targets:
-        with Pool(settings.setup, 1, settings.timeout) as pool:
-            for case, verdict in zip(cases, verdicts, strict=True):
-                for index, target in enumerate(pool.start().targets):
-                    if target.domain.op == case.op and target.style != "own":
-                        outcome = pool.one(Task(index, case.id, case), thorough=False)
-                        note = f"{outcome.kind or outcome.status}: {outcome.message}"
-                        unfit = Timing(note=note, is_wrong=outcome.kind is not None)
-                        verdict[target.name] = None if outcome.status == "passed" else unfit
+    verdicts: list[dict[str, Timing | None]] = [{} for _ in workloads]
+    with Pool(settings.setup, 1, settings.timeout) as pool:
+        for (_, case), verdict in zip(workloads, verdicts, strict=True):
+            for index, target in enumerate(pool.start().targets):
+                if target.domain.op == case.op and target.name != OWN:
+                    outcome = pool.one(Task(index, case.id, case))
+                    note = f"{outcome.kind or outcome.status}: {outcome.message}"
+                    unfit = Timing(note=note, is_wrong=outcome.kind is not None)
+                    verdict[target.name] = None if outcome.status == "passed" else unfit
     return verdicts
+
+
+def _loaded(specs: Sequence[str]) -> list[Target]:
+    return [loaded.target for spec in specs for loaded in load_targets(Spec.parse(spec))]
+
+
+def _require_timeable(workload: Workload, device: DeviceInfo) -> None:
+    case, name = workload.case, workload.name
+    if case.expect == "reject" or (problem := OPERATORS[case.op].problem(case)).is_empty:
+        raise BadInput(f"workload {name} moves nothing, so it cannot be timed")
+    largest = max(block.nbytes for block in problem.blocks)
+    if max(problem.nbytes, case.elements) > _MOST_BENCH_BYTES or largest > device.largest_buffer:
+        raise BadInput(f"workload {name} is over 8 GiB, or over the device's largest buffer")
 
 
 def bench(
@@ -95,8 +118,16 @@ def bench(
     ] = None,
     op: o.Ops = None,
     scale: Annotated[
-        float, typer.Option(min=1e-6, max=100, help="Multiply the standard workloads' first axis.")
+        float, typer.Option(min=1e-6, max=100, help="Multiply the workloads' size.")
     ] = 1.0,
+    random: Annotated[
+        int | None,
+        typer.Option(min=1, max=100_000, metavar="N", help="Time N random workloads instead."),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**63 - 1, help="Seed for --random. Default: a new one each time."),
+    ] = None,
     peers: Annotated[
         bool, typer.Option(help="Time the other libraries that are installed.")
     ] = True,
@@ -110,38 +141,42 @@ def bench(
     settings = o.settings(device, target, op, 0, None, DEFAULT_TIMEOUT, 0)
     o.require_writable([json_file])
     if harness:
-        if files or target or op or json_file:
+        if files or target or op or json_file or random:
             raise BadInput("--harness takes only --device")
         return _harness(settings)
-    given = [case for path in files or () for case in read_cases(path)]
-    info, queue = open_device(device)
+    if (random and files) or (seed is not None and not random):
+        raise BadInput("--random takes no case files, and --seed needs --random")
+    workloads = [Workload(GIVEN, case) for path in files or () for case in CaseFile(path).cases()]
+    timer = Bench(device)
+    info = timer.runtime.info
     say(f"device: {info.label}")
-    cases = (
-        given if files else standard_workloads(scale * (1 if info.type == "gpu" else _CPU_SCALE))
-    )
-    cases = [case for case in cases if not settings.ops or case.op in settings.ops]
-    if not cases:
+    scale *= 1 if info.type == "gpu" else _CPU_SCALE
+    if random:
+        seed = secrets.randbelow(1 << 31) if seed is None else seed
+        say(f"seed:   {seed}")
+        workloads = drawn_workloads(random, seed, scale, o.operator_names(op))
+    elif not files:
+        workloads = standard_workloads(scale)
+    workloads = [each for each in workloads if not settings.ops or each.case.op in settings.ops]
+    if not workloads:
         raise Unavailable("there is no workload to time")
-    for case in cases:
-        name = case.name or case.id
-        if case.expect == "reject" or not case.problem().region.size:
-            raise BadInput(f"workload {name} moves nothing, so it cannot be timed")
-        if max(case.problem().nbytes, case.elements) > min(_MOST_BENCH_BYTES, info.largest_buffer):
-            raise BadInput(f"workload {name} is over 8 GiB, or over the device's largest buffer")
-    verdicts = _screen(settings, cases)
-    targets = [each for each, _ in load_targets(target)] if target else []
+    for workload in workloads:
+        _require_timeable(workload, info)
+
+    verdicts = _screen(settings, workloads) if target else [{} for _ in workloads]
+    targets = _loaded(target or ())
     libraries = installed_peers(info.type == "gpu") if peers else {}
     measurements = []
-    for number, (case, verdict) in enumerate(zip(cases, verdicts, strict=True), 1):
-        say(f"{number}/{len(cases)} {case.name or case.id}")
-        fit = [each for each in targets if each.name in verdict and not verdict[each.name]]
-        measurements.append(measure(case, queue, fit, libraries))
+    for number, (workload, verdict) in enumerate(zip(workloads, verdicts, strict=True), 1):
+        say(f"{number}/{len(workloads)} {workload.name}")
+        passed = [name for name, unfit in verdict.items() if not unfit]
+        fit = [x for x in targets if x.name in passed and x.domain.op == workload.case.op]
+        measurements.append(timer.measure(workload, fit, libraries))
         measurements[-1].subjects |= {name: unfit for name, unfit in verdict.items() if unfit}
     say("\n" + tables.text(measurements))
     if json_file:
-        write_file(
-            json_file, msgspec.json.format(msgspec.json.encode(tables.document(info, measurements)))
-        )
+        document = {**tables.document(info, measurements), "seed": seed}
+        write_file(json_file, msgspec.json.format(msgspec.json.encode(document)))
     timings = [(name, timing) for each in measurements for name, timing in each.subjects.items()]
     if any(timing.is_wrong for _, timing in timings):
         return Exit.FAILS

@@ -15,7 +15,7 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 import padcheck
-from padcheck.validation.cli import checks, selftest, tools
+from padcheck.validation.cli import bench, checks, selftest, tools
 from padcheck.validation.cli.outputs import remove_stale
 from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.reports.text import printable
@@ -77,6 +77,7 @@ for _command in (
     checks.replay,
     tools.new,
     selftest.selftest,
+    bench.bench,
     checks.qualify,
     tools.report,
 ):

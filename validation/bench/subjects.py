@@ -1,0 +1,76 @@
+"""padcheck's own functions and users' targets as contestants, on memory without guards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from padcheck.reference.dtypes import Array, DataType
+from padcheck.reference.layout import Layout
+from padcheck.validation.bench.contestant import Contestant, Timing
+from padcheck.validation.checking.scene import Scene
+from padcheck.validation.outcome import Failed
+from padcheck.validation.runtimes import open_runtime
+from padcheck.validation.runtimes.host import HostRuntime
+from padcheck.validation.runtimes.runtime import Events, Margins, Request, Runtime
+from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Target
+
+
+class _PlainHost(HostRuntime):
+    """Ordinary numpy arrays, as the host's peers have."""
+
+    def place(self, requests: Sequence[Request]) -> list[Margins]:
+        self._arrays = [np.empty(request.size + request.slack, np.uint8) for request in requests]
+        return [Margins(0, request.slack) for request in requests]
+
+    def write(self, block: int, offset: int, content: Array) -> None:
+        self._arrays[block][offset : offset + len(content)] = content
+
+    def read(self, block: int, offset: int, count: int) -> Array:
+        return self._arrays[block][offset : offset + count]
+
+    def allocation(self, block: int) -> Any:
+        return self._arrays[block]
+
+    def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        memory = self._arrays[block]
+        return layout.view(memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype.storage))
+
+
+def plain_runtime(arrays: str, device: str | None) -> Runtime:
+    runtime = open_runtime(arrays, device, Events())
+    if runtime.queue is not None:
+        from padcheck.validation.runtimes.opencl.memory import OpenCL
+
+        return OpenCL(runtime.info, runtime.queue)
+    return _PlainHost() if type(runtime) is HostRuntime else runtime
+
+
+def entered(
+    scene: Scene, target: Target, runtime: Runtime, *, is_own: bool
+) -> tuple[Contestant, Timing]:
+    """Place the workload, and make and check the first call."""
+    problem = scene.problem
+    requests = [
+        Request(block.nbytes, alignment=ALLOCATOR_ALIGNMENT, slack=target.read_slack, whole=True)
+        for block in problem.blocks
+    ]
+    pieces = scene.pieces(runtime.place(requests), inverted=False)
+    for piece in pieces:
+        runtime.write(piece.block, piece.offset, piece.before)
+    runtime.start()
+    contestant = Contestant(target.bound(problem, runtime), lambda result: runtime.wait())
+    first = contestant
+    if not is_own:  # a target's run also stores what it returns, which the timed calls do not
+        first = contestant._replace(call=next(target.runs(problem, runtime, None)).launch)
+    wrong = Timing(note="wrong output", is_wrong=True)
+    try:
+        seconds = first.seconds(1)
+    except Failed:
+        return contestant, wrong
+    for piece in pieces:
+        if not scene.agrees(piece, runtime.read(piece.block, piece.offset, len(piece.after))):
+            return contestant, wrong
+    return contestant, Timing(first_call=seconds)
