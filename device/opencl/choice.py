@@ -1,6 +1,7 @@
 """The kernel variants that each kind of operator may run as. The first that suits is chosen."""
 
 from padcheck.device.opencl.blends import BLENDS
+from padcheck.device.opencl.cache_tiles import CACHE_TILES
 from padcheck.device.opencl.elements import ELEMENTS
 from padcheck.device.opencl.flat import FLAT
 from padcheck.device.opencl.indexed import INDEXED, INDEXED_PIECES, INDEXED_ROWS
@@ -11,9 +12,9 @@ from padcheck.device.opencl.rings import RING_ELEMENTS, RING_ROWS
 from padcheck.device.opencl.rows import ROWS
 from padcheck.device.opencl.tiles import TILES
 
-ONE_SOURCE = (PATTERN, BLENDS, PIECES, TILES, ROWS, ELEMENTS)
-MANY_SOURCES = (PATTERN, BLENDS, JOINED, PIECES, TILES, ROWS, ELEMENTS)
-MANY_OUTPUTS = (PIECES, TILES, ROWS, ELEMENTS)
+ONE_SOURCE = (PATTERN, TILES, CACHE_TILES, BLENDS, PIECES, ROWS, ELEMENTS)
+MANY_SOURCES = (PATTERN, TILES, CACHE_TILES, BLENDS, JOINED, PIECES, ROWS, ELEMENTS)
+MANY_OUTPUTS = (TILES, CACHE_TILES, PIECES, ROWS, ELEMENTS)
 RINGS = (RING_ELEMENTS, RING_ROWS, ELEMENTS)
 RESHAPES = (*ONE_SOURCE, FLAT)
 BY_INDEX = (INDEXED_PIECES, INDEXED_ROWS, INDEXED)

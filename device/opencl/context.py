@@ -107,9 +107,22 @@ class CompileContext:
             return (general, []) if forced in (None, general) else None
         for variant in variants if job.moves or job.indexed else variants[-1:]:
             wanted = variant.name == forced if forced else variant.suits(job, self._on_gpu)
-            if wanted and (launches := variant.launches(job)) is not None:
+            launches = variant.launches(job) if wanted else None
+            if launches is not None and all(map(self._has_room_for, launches)):
                 return variant.name, launches
         return None
+
+    def _has_room_for(self, launch: Launch) -> bool:
+        """Only the tiled kernels ask for more than the smallest devices have."""
+        if not launch.local_bytes:
+            return True
+        arguments = len(launch.plan) + 8 * (1 + len(launch.sources) + len(launch.tables))
+        return (
+            launch.local_bytes <= self.device.local_mem_size
+            and arguments <= self.device.max_parameter_size
+            and launch.group <= self.device.max_work_group_size
+            and launch.group <= self._kernel(launch.program, len(launch.plan))[1]
+        )
 
     def _kernel(self, program: Program, plan_bytes: int) -> tuple[cl.Kernel, int]:
         with self._lock:

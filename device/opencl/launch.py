@@ -16,7 +16,7 @@ MOST_ELEMENTS = 1 << 30
 # Source extents and amounts below this fold in an int too.
 NARROW = 1 << 29
 MOST_SOURCES = 8
-# The arguments of the kernels that have most: ring_elements.cl, and rows.cl with a table.
+# The arguments of the kernels that every device must run: ring_elements.cl has most.
 MOST_ARGUMENT_BYTES = 640
 
 _MODES = {"constant": 0, "reflect": 1, "symmetric": 2, "edge": 3, "wrap": 4}
@@ -37,7 +37,10 @@ class Program(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The kernel's arguments are the `destination`, the `sources`, the `tables`, and the `plan`."""
+    """The kernel's arguments are the `destination`, the `sources`, the `tables`, and the `plan`.
+
+    A kernel with `local_bytes` needs its whole `group`; any other runs in smaller groups too.
+    """
 
     program: Program
     work_items: int
@@ -46,6 +49,7 @@ class Launch(NamedTuple):
     tables: tuple[Array, ...]
     plan: bytes
     destination: int = -1
+    local_bytes: int = 0
 
 
 class Variant(NamedTuple):

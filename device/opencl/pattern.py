@@ -27,6 +27,7 @@ _GROUP = 128
 # A period this long keeps the work-items of a warp on neighbouring addresses.
 _PERIOD_ELEMENTS = 256
 _SHORT_ROW_BYTES = 256
+_NEAR_BYTES = 32
 
 
 def _launches(job: Job) -> list[Launch] | None:
@@ -53,7 +54,10 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    return on_gpu and row_bytes(job) < _SHORT_ROW_BYTES
+    """Tiles are faster for the widest elements, and where neighbours are read from far apart."""
+    steps = (abs(move.axes[-1].stride) * job.itemsize for move in job.moves if move.axes[1:])
+    is_near = job.itemsize < 8 and max(steps, default=0) <= _NEAR_BYTES
+    return on_gpu and is_near and row_bytes(job) < _SHORT_ROW_BYTES
 
 
 PATTERN = Variant("pattern", _launches, _suits)

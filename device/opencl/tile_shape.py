@@ -12,9 +12,12 @@ from typing import NamedTuple
 
 from padcheck.device.opencl.launch import ceil_div
 from padcheck.device.opencl.tile_groups import Group
+from padcheck.reference.layout import dense_strides
 
 # Runs end on multiples of this where they can, which keeps aligned tensors aligned.
 _GRAIN_BYTES = 32
+# The two ends of a run this long cost little.
+_LONG_RUN_BYTES = 2048
 
 
 class _Side(NamedTuple):
@@ -91,6 +94,24 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
             limit = ceil_div(whole[axis], count * grain) * grain
         tile[axis] = limit
     return tile
+
+
+def tile_overlaps(group: Group, tile: Sequence[int], itemsize: int, sector: int) -> list[int]:
+    """For each axis, how far a tile must reach into the next to finish its runs' last sectors."""
+    overlaps, whole = [0] * len(tile), _whole(group)
+    move, written = group.moves[0], _sides(group)[0]
+    if len(group.moves) > 1 or not (end := _run_end(written, tile, whole)):
+        return overlaps
+    strides = [axis.out_stride for axis in move.axes]
+    is_dense = strides[end.axis :] == list(dense_strides(whole[end.axis :]))
+    run = tile[end.axis] * end.before
+    starts = move.out_offset, run, *strides[: end.axis]
+    is_aligned = all(start * itemsize % sector == 0 for start in starts)
+    overlap = ceil_div(sector - itemsize, end.before * itemsize)
+    is_worth_it = run * itemsize < _LONG_RUN_BYTES and 2 * overlap <= tile[end.axis]
+    if is_dense and not is_aligned and is_worth_it and tile[end.axis] + overlap < whole[end.axis]:
+        overlaps[end.axis] = overlap
+    return overlaps
 
 
 def tile_order(group: Group, tile: Sequence[int]) -> list[int]:

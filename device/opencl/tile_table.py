@@ -1,12 +1,15 @@
-"""A tiling as the table that kernels/tile_grid.cl reads, and as a launch."""
+"""A job's tilings as launches, each with the table that kernels/tile_grid.cl reads."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from padcheck.device.move import Job
+from padcheck.device.opencl.elements import element_launch
 from padcheck.device.opencl.launch import (
     Launch,
     Program,
@@ -16,77 +19,96 @@ from padcheck.device.opencl.launch import (
     longs,
     repeated,
 )
-from padcheck.device.opencl.tile_groups import MOST_TENSORS
-from padcheck.device.opencl.tile_zones import Cut
-from padcheck.device.opencl.tiling import Kind, Places, Tiling
+from padcheck.device.opencl.tile_groups import MOST_TENSORS, groups_of
+from padcheck.device.opencl.tiling import PIECE, Kind, Places, Tiling, tiling_of
 from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
 
-_ALIGNMENT = 128
-_ENOUGH_GROUPS = 512
+# Where the offset starts in an Entry.
+OFFSET_BIT = 16
+_CUT_FIELDS = 6
+_CACHE_LINE = 128
+# Tables for fewer elements cost more than they could save.
+_LEAST_ELEMENTS = 256
+# A group of more elements than this is cut in two tiles or more, however large a tile may be.
+_MOST_IN_ONE_TILE = 1024
 
 
 class Table:
-    """Arrays one after another in one buffer, each at the start of a cache line."""
+    """Arrays one after another in one buffer, each on a multiple of `alignment`."""
 
-    def __init__(self) -> None:
+    def __init__(self, alignment: int) -> None:
+        self._alignment = alignment
         self.content = bytearray()
 
     def add(self, part: Array | Sequence[int]) -> int:
         """Returns the part's byte offset. A list is of longs."""
-        self.content += bytes(-len(self.content) % _ALIGNMENT)
+        self.content += bytes(-len(self.content) % self._alignment)
         offset = len(self.content)
         self.content += part.tobytes() if isinstance(part, np.ndarray) else longs(*part)
         return offset
 
 
+class TileKernel(NamedTuple):
+    """A tile has `room` bytes. Each `sector` of the output is best written by one tile.
+
+    `fields` adds a kind's arrays to the table and the grid, and gives the kernel's own Kind.
+    """
+
+    program: Program
+    group: int
+    room: int
+    local_bytes: int
+    sector: int
+    fields: Callable[[Tiling, Kind, Table, Table], list[int]]
+
+
 def entries(places: Places, extra: Array | int = 0) -> Array:
     """An Entry for each place."""
-    packed: Array = places.offsets << 16 | extra << 8 | places.operands
-    return packed
+    return np.asarray(places.offsets << OFFSET_BIT | extra << 8 | places.operands)
 
 
-def _batches(cuts: Sequence[Cut], most: int) -> list[int]:
-    """A series runs along the slowest axis that is long enough, so neighbours still run together."""
-    tiles = math.prod(cut.tiles for cut in cuts)
-    batch = min(max(tiles // _ENOUGH_GROUPS, 2), most)
-    longest = [min(max(zone.tiles for zone in cut.zones), batch) for cut in cuts]
-    batches = [1] * len(cuts)
-    if cuts:
-        chosen = max(range(len(cuts)), key=lambda number: (longest[number], number))
-        # Series of nearly equal length.
-        count = max(zone.tiles for zone in cuts[chosen].zones)
-        batches[chosen] = ceil_div(count, ceil_div(count, batch))
-    return batches
+def tile_launches(kernel: TileKernel, job: Job) -> list[Launch] | None:
+    """Moves that cannot be tiled go to the general kernel. None if that is all of them."""
+    if job.size < _LEAST_ELEMENTS or any(move.requantization for move in job.moves):
+        return None
+    launches: list[Launch] = []
+    for group in groups_of(job):
+        launch, size = None, sum(move.size for move in group.moves)
+        if size >= _LEAST_ELEMENTS:
+            elements = min(kernel.room // job.itemsize, max(size * 2 // 5, _MOST_IN_ONE_TILE))
+            tiling = tiling_of(group, job.itemsize, elements, kernel.room, kernel.sector)
+            launch = tiling and _launch(kernel, tiling)
+        if launch:
+            launches.append(launch)
+        else:
+            launches += (element_launch(x.simplified(), job.itemsize) for x in group.moves)
+    return launches if any(launch.program == kernel.program for launch in launches) else None
 
 
-def tile_launch(
-    program: Program,
-    tiling: Tiling,
-    group: int,
-    most_tiles: int,
-    fields: Callable[[Kind, Table], list[int]],
-) -> Launch:
-    """A work-group for each series. `fields` adds a kind's arrays, and gives the kernel's Kind."""
-    table, grid = Table(), Table()
-    kinds = grid.add([field for kind in tiling.kinds for field in fields(kind, table)])
-    cuts: list[int] = []
-    groups = 1
-    for cut, batch in zip(tiling.cuts, _batches(tiling.cuts, most_tiles), strict=True):
-        zones: list[int] = []
-        series = 0
-        for zone in cut.zones:
-            first, series = series, series + ceil_div(zone.tiles, batch)
-            zones += first, series, *zone
-        cuts += *divider(series), batch, cut.extent, len(cut.samples), grid.add(zones)
-        groups *= series
+def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
+    """A work-group for each tile. None if the grid is larger than a tile."""
+    table, grid = Table(_CACHE_LINE), Table(8)
     operands: list[int] = []
     for _, is_source, low, high, strides in tiling.operands:
         operands += is_source, low, high - low, *strides, *[0] * (MAX_RANK - len(strides))
-    value = as_long(repeated(tiling.constant, tiling.itemsize))
-    counts = len(tiling.cuts), len(tiling.operands)
-    plan = longs(tiling.itemsize, value, *counts, grid.add(cuts), grid.add(operands), kinds)
+    records = [len(tiling.operands), grid.add(operands)]
+    kinds = [kernel.fields(tiling, kind, table, grid) for kind in tiling.kinds]
+    records += grid.add(np.array(kinds, np.int32)), len(tiling.cuts)
+    for cut in tiling.cuts:
+        zones = 0 if cut.is_plain else grid.add([field for zone in cut.zones for field in zone])
+        records += *divider(cut.tiles), cut.extent, len(cut.samples), zones
+    records += [0] * (_CUT_FIELDS * (MAX_RANK - len(tiling.cuts)))
+    if len(grid.content) > kernel.room:
+        return None
+
+    pieces = ceil_div(len(grid.content), PIECE)
+    at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
+    plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
     others += [first] * (MOST_TENSORS - len(tiling.operands))
-    tables = tuple(np.frombuffer(each.content, np.uint8) for each in (table, grid))
-    return Launch(program, groups * group, group, tuple(others), tables, plan, first)
+    items = math.prod(cut.tiles for cut in tiling.cuts) * kernel.group
+    tables = (np.frombuffer(table.content, np.uint8),)
+    return Launch(
+        kernel.program, items, kernel.group, tuple(others), tables, plan, first, kernel.local_bytes
+    )

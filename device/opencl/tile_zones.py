@@ -14,15 +14,11 @@ _MOST_RUNS = 24
 
 
 class Zone(NamedTuple):
-    """`tiles` tiles with pattern number `pattern`.
+    """A tile t below `stop` has pattern number `pattern`, around source index origin + t * step."""
 
-    The first has output index `start` and source index `source`, which goes on by `step`.
-    """
-
-    tiles: int
+    stop: int
     pattern: int
-    start: int
-    source: int
+    origin: int
     step: int
 
 
@@ -34,16 +30,24 @@ class Sample(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """An axis in `tiles` tiles of `extent`, with one sample for each pattern."""
+    """An axis in `tiles` tiles of `extent`, with one sample for each pattern.
+
+    A tile also loads the first `overlap` indices of the next.
+    """
 
     axis: int
     extent: int
+    overlap: int
     tiles: int
     zones: Sequence[Zone]
     samples: Sequence[Sample]
 
+    @property
+    def is_plain(self) -> bool:
+        return list(self.zones) == [Zone(self.tiles, 0, 0, self.extent)]
 
-def cut_of(number: int, axes: Sequence[Axis], mode: str, extent: int) -> Cut | None:
+
+def cut_of(number: int, axes: Sequence[Axis], mode: str, extent: int, overlap: int) -> Cut | None:
     """`axes` are axis `number` of each move. None if it folds too often."""
     whole = axes[0].extent
     tiles = ceil_div(whole, extent)
@@ -51,6 +55,8 @@ def cut_of(number: int, axes: Sequence[Axis], mode: str, extent: int) -> Cut | N
     if max(map(len, each)) > _MOST_RUNS:
         return None
     turns = {whole, *(run.at for listed in each for run in listed)}
+    if overlap:
+        turns |= {extent, *(max(at - overlap, 0) for at in turns)}
     bounds = sorted({at // extent for at in turns} | {ceil_div(at, extent) for at in turns})
 
     zones: list[Zone] = []
@@ -58,16 +64,18 @@ def cut_of(number: int, axes: Sequence[Axis], mode: str, extent: int) -> Cut | N
     patterns: dict[Hashable, int] = {}
     for first, stop in itertools.pairwise(bounds):
         start = first * extent
-        inside = [_clipped(listed, start, start + extent) for listed in each]
+        inside = [_clipped(listed, start, start + extent + overlap) for listed in each]
         source, step = start, extent
         if mode != "constant":
             source, step = inside[0][0].first or 0, inside[0][0].step * extent
-        pattern = tuple(tuple(_relative(run, source) for run in listed) for listed in inside)
+        relative = (tuple(_relative(run, source) for run in listed) for listed in inside)
+        follows_overlap = overlap > 0 and first > 0
+        pattern = follows_overlap, *relative
         if pattern not in patterns:
             patterns[pattern] = len(samples)
             samples.append(Sample(start, source))
-        zones.append(Zone(stop - first, patterns[pattern], start, source, step))
-    return Cut(number, extent, tiles, zones, samples)
+        zones.append(Zone(stop, patterns[pattern], source - first * step, step))
+    return Cut(number, extent, overlap, tiles, zones, samples)
 
 
 def _clipped(listed: Sequence[Run], start: int, stop: int) -> list[Run]:

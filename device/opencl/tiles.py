@@ -6,20 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from padcheck.device.move import Job
-from padcheck.device.opencl.launch import Launch, Program, Variant, ceil_div
-from padcheck.device.opencl.tile_groups import groups_of
-from padcheck.device.opencl.tile_table import Table, entries, tile_launch
-from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, tiling_of
+from padcheck.device.opencl.launch import Program, Variant, ceil_div
+from padcheck.device.opencl.tile_rules import suits_gpu
+from padcheck.device.opencl.tile_table import Table, TileKernel, entries, tile_launches
+from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, Tiling
 from padcheck.reference.dtypes import Array
 
 _GROUP = 256
 # Pieces for each work-item.
 _BATCH = 4
-_J = 8
-_S = 0
-_P = 1
+_ROOM = _GROUP * _BATCH * PIECE
+_LOCAL_BYTES = 20 << 10
+
+# These are also in kernels/tiles.cl.
+_CONSTANT_AT = _ROOM * 9 // 8
+_WORD = 4
 _BANKS = 32
+_SECTOR = 32
+_SECOND_HALF = 128
+_RUN = np.dtype(
+    [("start", "i8"), ("staged", "u2"), ("length", "u2"), ("owned", "u2"), ("has_head", "u2")]
+)
 
 _SKEWS = np.arange(1, 11)
 _USUAL_SKEW = 3
@@ -28,76 +35,77 @@ _SAMPLED_WARPS = 16
 
 def _spread(picks: Array, skew: Array | int) -> Array:
     """Where bytes lie in local memory, which has a spare word after every 2^`skew` pieces."""
-    return np.where(
-        picks == CONSTANT, _GROUP * _BATCH * PIECE * 9 // 8, picks + (picks // PIECE >> skew) * 4
-    )
+    return picks + (picks // PIECE >> skew) * _WORD
 
 
-def _best_skew(picks: Array, lanes: int) -> int:
-    """The one with which neighbouring work-items meet least in a bank."""
-    warps = picks.reshape(-1, _BANKS, lanes)[:, :, 0]
-    if len(warps) < _SAMPLED_WARPS:
+def _best_skew(warps: Array) -> int:
+    """The one with which the work-items of a warp meet least in a bank.
+
+    `warps` has, for each time that they pick, the places of their word's elements.
+    """
+    if len(warps) < 4 * _SAMPLED_WARPS:
         return _USUAL_SKEW
-    sample = warps[np.linspace(0, len(warps) - 1, _SAMPLED_WARPS).astype(int)]
-    words = np.sort(_spread(sample, _SKEWS[:, None, None]) // 4)
+    sample = warps[np.linspace(0, len(warps) - 1, _SAMPLED_WARPS).astype(int), :, 0]
+    words = np.sort(_spread(sample, _SKEWS[:, None, None]) // _WORD)
     is_new = np.diff(words, prepend=-1) != 0  # those that read one word are served together
     in_bank = (words[..., None] % _BANKS == np.arange(_BANKS)) & is_new[..., None]
     turns = in_bank.sum(axis=2).max(axis=2).mean(axis=1)
-    # The loaded pieces are written in one turn only with the usual skew.
-    writing = 2 ** np.minimum(abs(_SKEWS - _USUAL_SKEW), 2)
-    return int(_SKEWS[(lanes * turns + writing).argmin()])
+    # The loaded pieces are put there in one turn only with the usual skew.
+    putting = 2 ** np.minimum(abs(_SKEWS - _USUAL_SKEW), 2)
+    return int(_SKEWS[(warps.shape[2] * turns + putting).argmin()])
 
 
-def _fields(itemsize: int, kind: Kind, table: Table) -> list[int]:
-    counts = -(-kind.lengths // PIECE)
-    firsts = counts.cumsum() - counts
-    run = np.repeat(np.arange(len(counts)), counts)
-    done = (np.arange(len(run)) - firsts[run]) * PIECE
-    left = np.minimum(kind.lengths[run] - done, 2 * PIECE)
-    stores = entries(Places(kind.runs.operands[run], kind.runs.offsets[run] + done), left)
-    runs = np.column_stack([entries(kind.runs), firsts * PIECE | kind.lengths << 32])
-
-    picks = np.full((ceil_div(len(run), _BANKS) * _BANKS, PIECE // itemsize), CONSTANT)
-    picks[: len(run)][np.arange(0, PIECE, itemsize) < left[:, None]] = kind.picks
-    # An 8-byte element moves as two words.
-    halves = np.arange(0, itemsize, 4)
-    words = np.where(picks[..., None] == CONSTANT, CONSTANT, picks[..., None] + halves)
-    skew = _best_skew(words, max(4 // itemsize, 1))
-    placed = _spread(picks, skew)[..., None] + halves
-    placed = placed.astype(np.uint16 if itemsize < 4 else np.uint32).reshape(
-        -1, 4, _BANKS, max(4 // itemsize, 1)
-    )
+def _picks(kind: Kind, itemsize: int, left: Array) -> tuple[int, int, Array]:
+    """The width, the skew and the table. `left` has the bytes from each piece to its run's end."""
+    width, wide = kind.widened(itemsize, _WORD)
+    picks = np.full((ceil_div(len(left), _BANKS) * _BANKS, PIECE // width), CONSTANT)
+    picks[: len(left)][np.arange(0, PIECE, width) < left[:, None]] = wide
+    # An 8-byte element is picked as two words.
+    halves, lanes = np.arange(0, width, _WORD), max(_WORD // width, 1)
+    skew = _best_skew((picks[..., None] + halves).reshape(-1, _BANKS, lanes))
+    places = np.where(picks == CONSTANT, _CONSTANT_AT, _spread(picks, skew))[..., None] + halves
     # A work-item finds the places for its four words together, in one vector or two.
-    vectors = placed.swapaxes(1, 2).reshape(len(picks), -1, PIECE // placed.itemsize).swapaxes(0, 1)
-
-    arrays = map(table.add, (entries(kind.loads), vectors, stores, runs))
-    return [len(kind.loads.offsets), len(stores), len(runs), skew, *arrays]
-
-
-def _launches(job: Job) -> list[Launch] | None:
-    size, launches = job.itemsize, []
-    if any(move.requantization for move in job.moves):
-        return None
-    for group in groups_of(job):
-        elements = min(
-            _GROUP * _BATCH * PIECE // size,
-            max(sum(m.size for m in group.moves) // 3, group.uncut_size),
-        )
-        tiling = tiling_of(group, size, elements, _GROUP * _BATCH * PIECE)
-        if tiling is None:
-            return None
-        launches.append(
-            tile_launch(
-                Program.of(
-                    "tiles", 1, GROUP=_GROUP, BATCH=_BATCH, P=_P, ITEMSIZE=_S * min(size, 4)
-                ),
-                tiling,
-                _GROUP,
-                _J,
-                partial(_fields, size),
-            )
-        )
-    return launches
+    by_word = places.astype(np.uint16 if width < _WORD else np.uint32).reshape(-1, 4, _BANKS, lanes)
+    vectors = by_word.swapaxes(1, 2).reshape(len(picks), -1, PIECE // by_word.itemsize)
+    return width, skew, vectors.swapaxes(0, 1)
 
 
-TILES = Variant("tiles", _launches, lambda job, on_gpu: on_gpu)
+def _reach(kind: Kind, operand: int) -> tuple[int, int, int]:
+    read = kind.loads.offsets[kind.loads.operands == operand]
+    if len(read):
+        return read[0], read[-1], 0
+    is_written = kind.runs.operands == operand
+    starts = kind.runs.offsets[is_written]
+    if not len(starts):
+        return 0, 0, 0
+    odd = np.bitwise_or.reduce(starts - starts[0] | kind.lengths[is_written])
+    # Tiles that overlap must all divide their runs by the sector.
+    return starts[0], starts[-1], 1 if kind.shared or kind.follows_overlap else odd
+
+
+def _fields(tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
+    run, done = kind.output_pieces()
+    left, half = kind.lengths[run] - done, done % _SECTOR
+    limit = left + half - max(_SECTOR - 1, kind.shared)
+    extra = np.minimum(np.maximum(limit, 0), _SECTOR) | half // PIECE * _SECOND_HALF
+    stores = entries(Places(kind.runs.operands[run], kind.runs.offsets[run] + done), extra)
+
+    runs = np.empty(len(kind.lengths), _RUN)
+    runs["start"], runs["staged"] = entries(kind.runs), np.flatnonzero(done == 0) * PIECE
+    runs["length"], runs["owned"] = kind.lengths, kind.lengths - kind.shared
+    runs["has_head"] = not kind.follows_overlap
+    has_ends = not kind.follows_overlap or kind.shared < _SECTOR - tiling.itemsize
+
+    width, skew, picks = _picks(kind, tiling.itemsize, left)
+    reaches = [field for operand in range(len(tiling.operands)) for field in _reach(kind, operand)]
+    counts = len(kind.loads.offsets), len(stores), len(runs) if has_ends else 0
+    arrays = map(table.add, (entries(kind.loads), picks, stores, runs))
+    return [*counts, width, skew, grid.add(reaches), *arrays]
+
+
+_PROGRAM = Program.of("tiles", 1, GROUP=_GROUP, BATCH=_BATCH)
+_KERNEL = TileKernel(_PROGRAM, _GROUP, _ROOM, _LOCAL_BYTES, _SECTOR, _fields)
+
+TILES = Variant(
+    "tiles", partial(tile_launches, _KERNEL), lambda job, on_gpu: on_gpu and suits_gpu(job)
+)

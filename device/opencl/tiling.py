@@ -16,7 +16,7 @@ import numpy as np
 
 from padcheck.device.move import Move
 from padcheck.device.opencl.tile_groups import Group
-from padcheck.device.opencl.tile_shape import tile_order, tile_shape
+from padcheck.device.opencl.tile_shape import tile_order, tile_overlaps, tile_shape
 from padcheck.device.opencl.tile_zones import Cut, Sample, cut_of
 from padcheck.device.runs import addresses
 from padcheck.device.window import Window
@@ -51,17 +51,38 @@ class Kind(NamedTuple):
     """Output run i starts at `runs`[i] and has `lengths`[i] bytes.
 
     `picks` has, for each element of those runs in turn, its byte in the `loads` or CONSTANT.
+    The last `shared` bytes of each run are the next tile's, except for the rest of a sector. With
+    `follows_overlap`, the previous tile has done the same.
     """
 
     loads: Places
     runs: Places
     lengths: Array
     picks: Array
+    shared: int
+    follows_overlap: bool
 
     @property
     def pieces(self) -> int:
         """The room that it needs, with each run in pieces of its own."""
         return max(len(self.loads.offsets), int((-(-self.lengths // PIECE)).sum()))
+
+    def output_pieces(self) -> tuple[Array, Array]:
+        """For each piece of the runs: its run's number, and the bytes of that run before it."""
+        counts = -(-self.lengths // PIECE)
+        run = np.repeat(np.arange(len(counts)), counts)
+        return run, (np.arange(len(run)) - (counts.cumsum() - counts)[run]) * PIECE
+
+    def widened(self, itemsize: int, most: int) -> tuple[int, Array]:
+        """A width up to `most` at which neighbours stay together and aligned, and its picks."""
+        width, picks = itemsize, self.picks
+        while width < most and not (self.lengths % (2 * width)).any():
+            first, second = picks[::2], picks[1::2]
+            is_pair = (first % (2 * width) == 0) & (second == first + width)
+            if not (is_pair | ((first & second) == CONSTANT)).all():
+                break
+            width, picks = 2 * width, first
+        return width, picks
 
 
 class Tiling(NamedTuple):
@@ -74,11 +95,14 @@ class Tiling(NamedTuple):
     constant: int
 
 
-def tiling_of(group: Group, itemsize: int, elements: int, room: int) -> Tiling | None:
-    """Tiles of up to `elements`, and fewer if with gaps they would be over `room` bytes."""
+def tiling_of(group: Group, itemsize: int, elements: int, room: int, sector: int) -> Tiling | None:
+    """Tiles of up to `elements`, and fewer if with gaps they would be over `room` bytes.
+
+    Tiles overlap where that lets each `sector` of the output be written by only one of them.
+    """
     while elements >= group.uncut_size:
         tile = tile_shape(group, elements, itemsize)
-        cuts = _cuts(group, tile)
+        cuts = _cuts(group, tile, tile_overlaps(group, tile, itemsize, sector))
         operands = None if cuts is None else _operands(group.moves, cuts, itemsize)
         if cuts is None or operands is None:
             return None
@@ -86,18 +110,20 @@ def tiling_of(group: Group, itemsize: int, elements: int, room: int) -> Tiling |
         for samples in itertools.product(*(cut.samples for cut in cuts)):
             kinds.append(_kind(group.moves, operands, cuts, samples, itemsize))
             if (needed := kinds[-1].pieces * PIECE) > room:
-                elements = min(len(kinds[-1].picks) * room // needed, elements - 1)
+                elements = (
+                    group.uncut_size * math.prod(tile[a] for a in group.shared) * room // needed
+                )
                 break
         else:
             return Tiling(operands, cuts, kinds, itemsize, group.moves[0].constant)
     return None
 
 
-def _cuts(group: Group, tile: Sequence[int]) -> list[Cut] | None:
+def _cuts(group: Group, tile: Sequence[int], overlaps: Sequence[int]) -> list[Cut] | None:
     cuts = []
     for axis in tile_order(group, tile):
         axes = [move.axes[axis] for move in group.moves]
-        cut = cut_of(axis, axes, group.moves[0].mode, tile[axis])
+        cut = cut_of(axis, axes, group.moves[0].mode, tile[axis], overlaps[axis])
         if cut is None:
             return None
         cuts.append(cut)
@@ -134,7 +160,7 @@ def _kind(
     for move in moves:
         window = Window.of([axis.extent for axis in move.axes])
         for cut, sample in zip(cuts, samples, strict=True):
-            window = window.along(cut.axis, sample.start, sample.start + cut.extent)
+            window = window.along(cut.axis, sample.start, sample.start + cut.extent + cut.overlap)
         part = move.within(window)
         address, inside = addresses(part)
         tag = tags.get((move.source, True), 0)
@@ -152,7 +178,14 @@ def _kind(
 
     corners = np.array([_corner(operand, samples) for operand in operands])
     runs = _places(written[bounds[:-1]], corners)
-    return Kind(_places(pieces, corners), runs, np.diff(bounds) * itemsize, picks)
+    shared, follows_overlap = 0, False
+    for cut, sample in zip(cuts, samples, strict=True):
+        if cut.overlap:
+            axis = part.axes[cut.axis]
+            shared = max(axis.extent - cut.extent, 0) * axis.out_stride * itemsize
+            follows_overlap = sample.start > 0
+    lengths = np.diff(bounds) * itemsize
+    return Kind(_places(pieces, corners), runs, lengths, picks, shared, follows_overlap)
 
 
 def _corner(operand: Operand, samples: Sequence[Sample]) -> int:

@@ -1,90 +1,80 @@
 // Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, reorders
-// them there by a table, and stores the output's runs. Global memory is touched in aligned pieces.
-//
-// Each of the GROUP work-items moves up to BATCH pieces of every tile of the series. It keeps their
-// table entries in registers, and the next tile's loads are under way while it works on this one.
+// them there by a table, and stores the output's runs in whole sectors.
 
+#define GRID_SPACE local
 #include "tile_grid.cl"
 
+#define WORD 4
 #define BANKS 32
+#define SECTOR 32
+#define SECOND_HALF 128
 // The loaded pieces have spare words between them, so that a column lies in different banks.
 #define CONSTANT_PIECE (GROUP * BATCH * 9 / 8)
-#define EACH_PIECE(count) \
-    UNROLLED for (int b = 0, piece = get_local_id(0); b < BATCH; b++, piece += GROUP) if (piece < (count))
 
-// A store's EXTRA is how many bytes of its run are left, up to two pieces.
+// Each of the GROUP work-items moves up to BATCH pieces of the tile.
+#define EACH_PIECE(count)                                                              \
+    UNROLLED for (int b = 0, piece = get_local_id(0); b < BATCH; b++, piece += GROUP) \
+        if (piece < (count))
+#define ADDRESS(entry) (corners[OPERAND(entry)] + OFFSET(entry))
+
+// Elements are picked `width` bytes at a time. A spare word follows every 2^skew pieces.
 typedef struct {
-    long load_count, store_count, run_count, skew, loads, picks, stores, runs;
+    int load_count, store_count, run_count, width, skew, reaches, loads, picks, stores, runs;
 } Kind;
-typedef struct { Entry start; int staged, length; } Run;
+// An operand's first and last offset in the tile. `odd` has the low bits in which others differ.
+typedef struct { long first, last, odd; } Reach;
+// A run of `length` bytes, of which the tile owns the sectors that start in the first `owned`.
+// With `has_head`, no other tile writes the bytes before the first of those.
+typedef struct { Entry start; ushort staged, length, owned, has_head; } Run;
+// A piece that starts `lead` bytes into its words.
+typedef struct { uint4 words; uint next, lead; } Unaligned;
 
-// A piece in the present tile. The EXTRA of a load is set if it comes near an end of its operand.
-typedef struct { global uchar *address; int entry; } Cursor;
+// Why a tile cannot take the quickest way.
+enum { UNALIGNED_LOADS = 1, NEAR_AN_END = 2, UNALIGNED_STORES = 4 };
 
-// The piece that starts `bytes` into `low`, on a little-endian device.
-static uint4 realigned(uint4 low, uint4 high, uint bytes)
+static int obstacles_of(Spot spot, Reach reach, bool is_source)
 {
-    if (bytes & 8) {
-        low = (uint4)(low.zw, high.xy);
-        high.xy = high.zw;
-    }
-    if (bytes & 4) {
-        low = (uint4)(low.yzw, high.x);
-        high.x = high.y;
-    }
-    bytes &= 3;
-    return (uint4)(shifted(low.x, low.y, bytes), shifted(low.y, low.z, bytes),
-                   shifted(low.z, low.w, bytes), shifted(low.w, high.x, bytes));
+    long first = spot.corner + reach.first, last = spot.corner + reach.last;
+    bool is_unaligned = (((uintptr_t)spot.low + first) | reach.odd) % PIECE;
+    if (!is_source)
+        return is_unaligned ? UNALIGNED_STORES : 0;
+    int spill = is_unaligned ? WORD : 0;
+    bool is_inside = first >= spill && last + PIECE + spill <= spot.length;
+    return (is_unaligned ? UNALIGNED_LOADS : 0) | (is_inside ? 0 : NEAR_AN_END);
 }
 
-static uint to_boundary(global const uchar *address)
+static Unaligned unaligned_at(global const uchar *from)
 {
-    return -(uint)(uintptr_t)address % PIECE;
+    uint lead = (uint)(uintptr_t)from % WORD;
+    global const uint *words = (global const uint *)(from - lead);
+    return (Unaligned){(uint4)(words[0], words[1], words[2], words[3]), lead ? words[4] : 0, lead};
 }
 
-static Cursor cursor_of(Entry entry, local const Series *all)
+static uint4 straightened(Unaligned piece)
 {
-    local const Series *series = all + OPERAND(entry);
-    return (Cursor){series->low + (series->corner + OFFSET(entry)), entry};
+    uint4 w = piece.words;
+    return (uint4)(shifted(w.x, w.y, piece.lead), shifted(w.y, w.z, piece.lead),
+                   shifted(w.z, w.w, piece.lead), shifted(w.w, piece.next, piece.lead));
 }
 
-static Cursor load_cursor(Entry entry, local const Series *all)
+static local uint *place_of(local uint4 *pieces, int piece, int skew)
 {
-    local const Series *series = all + OPERAND(entry);
-    long first = series->corner + OFFSET(entry), last = first + (series->count - 1) * series->step;
-    bool is_inside = min(first, last) >= 0 && max(first, last) + PIECE <= series->length;
-    if (((uintptr_t)series->low + first | series->step) % PIECE)
-        is_inside = min(first, last) >= PIECE && max(first, last) + 2 * PIECE <= series->length;
-    return cursor_of(is_inside ? entry : entry | 256, all);
+    return (local uint *)(pieces + piece) + (piece >> skew);
 }
 
-static void start_load(Cursor from, uint4 *low, uint4 *high)
+static void load_near_an_end(local uint *to, Spot spot, long at)
 {
-    uint lead = (uint)(uintptr_t)from.address % PIECE;
-    global const uint4 *aligned = (global const uint4 *)(from.address - lead);
-    if (!EXTRA(from.entry))
-        *low = aligned[0];
-    if (!EXTRA(from.entry) && lead)
-        *high = aligned[1];
-}
-
-static void finish_load(local uint *to, Cursor from, uint4 low, uint4 high, local const Series *all)
-{
-    local const Series *series = all + OPERAND(from.entry);
-    uint lead = (uint)(uintptr_t)from.address % PIECE;
-    if (EXTRA(from.entry))
-        load_bytes((local uchar *)to, series->low, series->length, from.address - series->low);
-    else if (lead)
-        vstore4(realigned(low, high, lead), 0, to);
+    if (at >= WORD && at + PIECE + WORD <= spot.length)
+        vstore4(straightened(unaligned_at(spot.low + at)), 0, to);
     else
-        vstore4(low, 0, to);
+        load_bytes((local uchar *)to, spot, at);
 }
 
-// `first` and `second` each hold the places of two bytes.
-static uint four_bytes(local const uchar *from, uint first, uint second)
+// A word of the table holds two places.
+static uint four_bytes(local const uchar *from, uint2 places)
 {
-    return from[first & 0xffff] | from[first >> 16] << 8 | from[second & 0xffff] << 16
-           | (uint)from[second >> 16] << 24;
+    return from[places.x & 0xffff] | from[places.x >> 16] << 8 | from[places.y & 0xffff] << 16
+           | (uint)from[places.y >> 16] << 24;
 }
 
 static uint two_halves(local const uchar *from, uint places)
@@ -98,117 +88,152 @@ static uint one_word(local const uchar *from, uint place)
     return *(local const uint *)(from + place);
 }
 
-// Four words of the output. An 8-byte element is picked as two words.
-static uint4 picked(local const uchar *from, uint4 at, uint4 more, int itemsize)
+static uint4 picked_bytes(local const uchar *from, uint4 at, uint4 more)
 {
-    if (itemsize == 1)
-        return (uint4)(four_bytes(from, at.x, at.y), four_bytes(from, at.z, at.w),
-                       four_bytes(from, more.x, more.y), four_bytes(from, more.z, more.w));
-    if (itemsize == 2)
-        return (uint4)(two_halves(from, at.x), two_halves(from, at.y), two_halves(from, at.z),
-                       two_halves(from, at.w));
-    return (uint4)(one_word(from, at.x), one_word(from, at.y), one_word(from, at.z),
-                   one_word(from, at.w));
+    return (uint4)(four_bytes(from, at.xy), four_bytes(from, at.zw), four_bytes(from, more.xy),
+                   four_bytes(from, more.zw));
 }
 
+#define PICKED(pick, at) \
+    (uint4)(pick(bytes, at.x), pick(bytes, at.y), pick(bytes, at.z), pick(bytes, at.w))
+
 // Neighbouring work-items pick neighbouring words, so a work-item's four are BANKS apart.
-static void stage(local uint *words, int piece, uint4 four)
+static void stage(local uint4 *pieces, int piece, uint4 four)
 {
-    local uint *to = words + 4 * (piece & -BANKS) + (piece & (BANKS - 1));
+    local uint *to = (local uint *)(pieces + (piece & -BANKS)) + piece % BANKS;
     to[0] = four.x;
     to[BANKS] = four.y;
     to[2 * BANKS] = four.z;
     to[3 * BANKS] = four.w;
 }
 
-static void store(Cursor to, local const uint4 *staged)
+// The piece that starts `lead` bytes into `low`.
+static uint4 realigned(uint4 low, uint4 high, uint lead)
 {
-    int lead = to_boundary(to.address);
-    if (lead + PIECE <= EXTRA(to.entry)) {
-        uint4 moved = staged[0];
-        if (lead)
-            moved = realigned(moved, staged[1], lead);
-        *(global uint4 *)(to.address + lead) = moved;
+    if (lead & 2 * WORD) {
+        low = (uint4)(low.zw, high.xy);
+        high.xy = high.zw;
+    }
+    if (lead & WORD) {
+        low = (uint4)(low.yzw, high.x);
+        high.x = high.y;
+    }
+    return straightened((Unaligned){low, high.x, lead % WORD});
+}
+
+static uint to_sector(global const uchar *address)
+{
+    return -(uint)(uintptr_t)address % SECTOR;
+}
+
+// The pieces of a run all move on by its distance to a sector. A store's EXTRA says whether it is
+// a SECOND_HALF, and below which distance its sector is whole and the tile's own.
+static void store_unaligned(global uchar *to, local const uint4 *staged, uint extra)
+{
+    uint lead = to_sector(extra & SECOND_HALF ? to - PIECE : to);
+    if (lead < extra % SECOND_HALF) {
+        uint4 moved = staged[lead / PIECE];
+        if (lead % PIECE)
+            moved = realigned(moved, staged[lead / PIECE + 1], lead);
+        *(global uint4 *)(to + lead) = moved;
     }
 }
 
-// The bytes of a run that lie before its first aligned piece and after its last. PIECE work-items
-// share them. Returns whether there are any in this tile or a later one.
-static bool store_ends(Run run, int tile, local const uchar *staged, local const Series *all)
+// The bytes of a run before its first whole sector and after its last, one for each work-item.
+static void store_ends(global uchar *to, local const uchar *staged, Run run)
 {
-    long step = all[OPERAND(run.start)].step;
-    global uchar *to = cursor_of(run.start, all).address + tile * step;
-    int b = get_local_id(0) % PIECE;
-    int head = min((int)to_boundary(to), run.length);
-    int tail = head + ((run.length - head) & -PIECE) + b;
-    if (b < head)
-        to[b] = staged[run.staged + b];
-    if (tail < run.length)
-        to[tail] = staged[run.staged + tail];
-    return (head | run.length | (int)step) & (PIECE - 1);
+    uint b = get_local_id(0) % SECTOR, length = run.length;
+    uint head = min(to_sector(to), length);
+    uint end = min(run.owned + to_sector(to + run.owned), length);
+    uint tail = head + ((end - head) & -SECTOR) + b;
+    if (b < head && run.has_head)
+        to[b] = staged[b];
+    if (tail < end)
+        to[tail] = staged[tail];
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAMETERS, Plan plan)
 {
-    local uint4 loaded[CONSTANT_PIECE + 1], staged[GROUP * BATCH];
-    local Series all[MOST_TENSORS];
-    int operand = get_local_id(0);
-    if (operand < (int)plan.operand_count)
-        all[operand] = series_of(grid, &plan, TENSOR, operand);
-    if (operand == 0)
-        loaded[CONSTANT_PIECE] = as_uint4((long2)plan.value);
+    local uint4 pieces[CONSTANT_PIECE + 1];
+    local Spot spots[MOST_TENSORS];
+    global uchar *local corners[MOST_TENSORS];
+    local int each_obstacles[MOST_TENSORS];
+    local Kind shared_kind;
+    local const uchar *bytes = (local uchar *)pieces, *grid = bytes;
+    int item = get_local_id(0);
+
+    // Each look-up in the grid waits for the one before, which takes long in global memory.
+#pragma unroll 1
+    for (int piece = item; piece < (int)plan.grid_pieces; piece += GROUP)
+        pieces[piece] = IN_TABLE(uint4, plan.grid)[piece];
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    constant Kind *kind = IN_GRID(Kind, plan.kinds) + all[0].kind;
-    int tiles = all[0].count, itemsize = ITEMSIZE ? ITEMSIZE : plan.itemsize, skew = kind->skew;
-    int loads = kind->load_count, stores = kind->store_count, picks = (stores + BANKS - 1) & -BANKS;
-    Entry load_entries[BATCH], store_entries[BATCH];
-    uint4 at[BATCH], more[BATCH];
-    EACH_PIECE(loads) load_entries[b] = IN_TABLE(Entry, kind->loads)[piece];
-    EACH_PIECE(stores) store_entries[b] = IN_TABLE(Entry, kind->stores)[piece];
-#if P != 1
-    EACH_PIECE(picks) at[b] = IN_TABLE(uint4, kind->picks)[piece];
-    EACH_PIECE(itemsize == 1 ? picks : 0) more[b] = IN_TABLE(uint4, kind->picks)[picks + piece];
-#endif
-
-    Cursor from[BATCH], to[BATCH];
-    uint4 low[BATCH], high[BATCH];
-    EACH_PIECE(loads) {
-        from[b] = load_cursor(load_entries[b], all);
-        start_load(from[b], low + b, high + b);
+    if (item < (int)plan.operand_count) {
+        Spot spot = spots[item] = spot_of(grid, &plan, TENSOR(item), item);
+        Kind kind = IN_GRID(Kind, plan.kinds)[spot.kind];
+        bool is_source = IN_GRID(Operand, plan.operands)[item].is_source;
+        corners[item] = spot.low + spot.corner;
+        each_obstacles[item] = obstacles_of(spot, IN_GRID(Reach, kind.reaches)[item], is_source);
+        if (item == 0) {
+            shared_kind = kind;
+            pieces[CONSTANT_PIECE] = as_uint4((long2)plan.value);
+        }
     }
-    EACH_PIECE(stores) to[b] = cursor_of(store_entries[b], all);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-    int runs = kind->run_count;
+    Kind kind = shared_kind;
+    Entry entries[BATCH] = {0};
+    EACH_PIECE(kind.load_count) entries[b] = IN_TABLE(Entry, kind.loads)[piece];
+    int obstacles = 0;
 #pragma unroll 1
-    for (int tile = 0; tile < tiles; tile++) {
-        EACH_PIECE(loads)
-            finish_load((local uint *)(loaded + piece) + (piece >> skew), from[b], low[b], high[b], all);
-        EACH_PIECE(tile + 1 < tiles ? loads : 0) {
-            from[b].address += all[OPERAND(from[b].entry)].step;
-            start_load(from[b], low + b, high + b);
+    for (int operand = 0; operand < (int)plan.operand_count; operand++)
+        obstacles |= each_obstacles[operand];
+    if (obstacles & NEAR_AN_END) {
+#pragma unroll 1
+        for (int piece = item; piece < kind.load_count; piece += GROUP) {
+            Entry entry = IN_TABLE(Entry, kind.loads)[piece];
+            Spot spot = spots[OPERAND(entry)];
+            load_near_an_end(place_of(pieces, piece, kind.skew), spot, spot.corner + OFFSET(entry));
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
+    } else if (obstacles & UNALIGNED_LOADS) {
+        // In two loops, so that all loads are under way before the first is used.
+        Unaligned loaded[BATCH] = {{(uint4)0}};
+        EACH_PIECE(kind.load_count) loaded[b] = unaligned_at(ADDRESS(entries[b]));
+        EACH_PIECE(kind.load_count)
+            vstore4(straightened(loaded[b]), 0, place_of(pieces, piece, kind.skew));
+    } else {
+        uint4 loaded[BATCH] = {(uint4)0};
+        EACH_PIECE(kind.load_count) loaded[b] = *(global const uint4 *)ADDRESS(entries[b]);
+        EACH_PIECE(kind.load_count) vstore4(loaded[b], 0, place_of(pieces, piece, kind.skew));
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-#if P == 1
-    EACH_PIECE(picks) at[b] = IN_TABLE(uint4, kind->picks)[piece];
-    EACH_PIECE(itemsize == 1 ? picks : 0) more[b] = IN_TABLE(uint4, kind->picks)[picks + piece];
-#elif P == 2
-EACH_PIECE(picks) { at[b] += tile >> 30; more[b] += tile >> 30; }
-#endif
-        EACH_PIECE(picks)
-            stage((local uint *)staged, piece, picked((local uchar *)loaded, at[b], more[b], itemsize));
-        barrier(CLK_LOCAL_MEM_FENCE);
+    // In place, so every word is picked before any is staged.
+    int count = (kind.store_count + BANKS - 1) & -BANKS;
+    global const uint4 *picks = IN_TABLE(uint4, kind.picks);
+    uint4 held[BATCH] = {(uint4)0};
+    EACH_PIECE(count) held[b] = picks[piece];
+    EACH_PIECE(kind.store_count) entries[b] = IN_TABLE(Entry, kind.stores)[piece];
+    if (kind.width == 1) {
+        EACH_PIECE(count) held[b] = picked_bytes(bytes, held[b], picks[count + piece]);
+    } else if (kind.width == 2) {
+        EACH_PIECE(count) held[b] = PICKED(two_halves, held[b]);
+    } else {
+        EACH_PIECE(count) held[b] = PICKED(one_word, held[b]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_PIECE(count) stage(pieces, piece, held[b]);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-        EACH_PIECE(stores) {
-            store(to[b], staged + piece);
-            to[b].address += all[OPERAND(to[b].entry)].step;
-        }
-        bool has_ends = false;
+    if (obstacles & UNALIGNED_STORES) {
+        EACH_PIECE(kind.store_count)
+            store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
 #pragma unroll 2
-        for (int r = get_local_id(0) / PIECE; r < runs; r += GROUP / PIECE)
-            has_ends |= store_ends(IN_TABLE(Run, kind->runs)[r], tile, (local uchar *)staged, all);
-        if (!has_ends)
-            runs = 0;
+        for (int r = item / SECTOR; r < kind.run_count; r += GROUP / SECTOR) {
+            Run run = IN_TABLE(Run, kind.runs)[r];
+            store_ends(ADDRESS(run.start), bytes + run.staged, run);
+        }
+    } else {
+        EACH_PIECE(kind.store_count) *(global uint4 *)ADDRESS(entries[b]) = pieces[piece];
     }
 }

@@ -1,0 +1,49 @@
+"""When tiles are faster than the variants that move rows."""
+
+from __future__ import annotations
+
+from padcheck.device.move import Job, Move
+from padcheck.device.opencl.row_form import row_bytes, rows_of
+
+# A smaller job is over before its tables would be made.
+_LEAST_BYTES = 64 << 10
+_LONG_ROW_BYTES = 256
+# Moves that share one source and run apart each fetch the cache lines at their rows' ends.
+_LONG_SHARED_ROW_BYTES = 1024
+# Rows take their borders by the element.
+_WIDE_BORDER_SHARE = 1 / 16
+_LEAST_WRITTEN_RUN_BYTES = 48
+
+
+def _has_wide_borders(move: Move, itemsize: int) -> bool:
+    form = rows_of(move, itemsize)
+    return form is not None and form.stop - form.start < form.length * (1 - _WIDE_BORDER_SHARE)
+
+
+def _written_run(move: Move) -> int:
+    """How many elements of the output lie side by side."""
+    run = 1
+    for axis in reversed(move.axes):
+        if abs(axis.out_stride) != run:
+            break
+        run *= axis.extent
+    return run
+
+
+def _is_off_the_rows(job: Job, long_row_bytes: int) -> bool:
+    if job.size * job.itemsize < _LEAST_BYTES:
+        return False
+    wide_borders = any(_has_wide_borders(move, job.itemsize) for move in job.moves)
+    return wide_borders or row_bytes(job) < long_row_bytes
+
+
+def suits_gpu(job: Job) -> bool:
+    first, *others = job.moves
+    if not others and _written_run(first) * job.itemsize < _LEAST_WRITTEN_RUN_BYTES:
+        return False
+    shares_source = any(move.source == first.source for move in others)
+    return _is_off_the_rows(job, _LONG_SHARED_ROW_BYTES if shares_source else _LONG_ROW_BYTES)
+
+
+def suits_cpu(job: Job) -> bool:
+    return _is_off_the_rows(job, _LONG_ROW_BYTES)
