@@ -79,7 +79,8 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    return not on_gpu and row_bytes(job) < _SHORT_ROW_BYTES
+    """With shorter rows a piece takes many loads, where tiles take a few shuffles."""
+    return not on_gpu and _PIECE // 2 <= row_bytes(job) < _SHORT_ROW_BYTES
 
 
 BLENDS = Variant("blends", _launches, _suits)

@@ -14,6 +14,10 @@ from padcheck.reference.dtypes import Array
 
 _ROOM = (32 << 10) - PIECE
 _WIDEST = 8
+_MOST_TERMS = 4
+_CACHE_LINE = 64
+# Longer runs are cut, so that the next tile is fetched a few lines at a time.
+_RUN_BYTES = 256
 _TAKEN = 0x80
 _DONE = 1 << 30
 
@@ -27,6 +31,26 @@ def _load_runs(loads: Places) -> Array:
     follows = pieces[1:] - pieces[:-1] == PIECE << OFFSET_BIT
     firsts = np.flatnonzero(np.concatenate([[True], ~follows])[: len(pieces)])
     return _runs(pieces[firsts], (np.append(firsts[1:], len(pieces)) - firsts) * PIECE)
+
+
+def _in_short_runs(kind: Kind) -> Kind:
+    """The last part of a run takes its rest, so no part is shorter than it need be."""
+    counts = np.maximum(kind.lengths // _RUN_BYTES, 1)
+    run = np.repeat(np.arange(len(counts)), counts)
+    done = (np.arange(len(run)) - (counts.cumsum() - counts)[run]) * _RUN_BYTES
+    left = kind.lengths[run] - done
+    starts = Places(kind.runs.operands[run], kind.runs.offsets[run] + done)
+    return kind._replace(runs=starts, lengths=np.where(left < 2 * _RUN_BYTES, left, _RUN_BYTES))
+
+
+def _lines(kind: Kind) -> Array:
+    """An entry for each cache line that the tile touches: as many for each of its runs."""
+    run, done = kind.output_pieces()
+    written = Places(kind.runs.operands[run], kind.runs.offsets[run] + done)
+    pieces = np.concatenate([entries(kind.loads), entries(written)])
+    lines = pieces & ~(_CACHE_LINE - 1 << OFFSET_BIT)
+    wanted = pieces[np.concatenate([[True], lines[1:] != lines[:-1]])]
+    return np.append(wanted, wanted[:1].repeat(-len(wanted) % len(kind.lengths)))
 
 
 def _terms(kind: Kind, itemsize: int, most: int) -> tuple[Array, Array] | None:
@@ -55,21 +79,25 @@ def _terms(kind: Kind, itemsize: int, most: int) -> tuple[Array, Array] | None:
 
 
 def _fields(tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
+    kind = _in_short_runs(kind)
     width, picks = kind.widened(tiling.itemsize, _WIDEST)
-    # A term costs about as much as two single picks.
-    if terms := _terms(kind, tiling.itemsize, PIECE // width // 2):
+    # A term costs a little more than a single pick.
+    if terms := _terms(kind, tiling.itemsize, min(PIECE // width - 1, _MOST_TERMS)):
         count, (picks, masks) = terms[0].shape[1], terms
     else:
         constant_at = len(kind.loads.offsets) * PIECE
         picks = np.where(picks == CONSTANT, constant_at, picks).astype(np.uint16)
         count, masks = 0, np.empty(0)
     loads, runs = _load_runs(kind.loads), _runs(entries(kind.runs), kind.lengths)
-    return [len(loads), len(runs), count, width, *map(table.add, (loads, runs, picks, masks))]
+    lines = _lines(kind)
+    arrays = map(table.add, (loads, runs, picks, masks, lines))
+    return [len(loads), len(runs), count, width, len(lines) // len(runs), *arrays]
 
 
 def _launches(job: Job) -> list[Launch] | None:
     program = Program.of("cache_tiles", 1, ROOM=_ROOM)
-    return tile_launches(TileKernel(program, rows.GROUP, _ROOM, _ROOM + PIECE, 1, _fields), job)
+    kernel = TileKernel(program, rows.GROUP, _ROOM, _ROOM + PIECE, 1, _fields)
+    return tile_launches(lambda group, itemsize: kernel, job)
 
 
 CACHE_TILES = Variant("cache_tiles", _launches, lambda job, on_gpu: not on_gpu and suits_cpu(job))

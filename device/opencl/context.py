@@ -53,7 +53,7 @@ class _Ready(NamedTuple):
     kernel: cl.Kernel
     global_size: tuple[int]
     local_size: tuple[int]
-    tensors: tuple[int, ...]
+    tensors: tuple[int | None, ...]
     extras: tuple[Any, ...]
 
 
@@ -166,7 +166,8 @@ class CompileContext:
         with self._lock:
             # In a chain, so that the work grows with launches plus events, not with their product.
             for kernel, global_size, local_size, used, extras in launches:
-                arguments = [*(buffers[index] for index in used), *extras]
+                arguments = [None if index is None else buffers[index] for index in used]
+                arguments += extras
                 wait_for = [kernel(queue, global_size, local_size, *arguments, wait_for=wait_for)]
         dependencies.replace_by(wait_for[0])
 

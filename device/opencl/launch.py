@@ -39,13 +39,13 @@ class Program(NamedTuple):
 class Launch(NamedTuple):
     """The kernel's arguments are the `destination`, the `sources`, the `tables`, and the `plan`.
 
-    A kernel with `local_bytes` needs its whole `group`; any other runs in smaller groups too.
+    A source of None is a null pointer. A kernel with `local_bytes` needs its whole `group`; any other runs in smaller groups too.
     """
 
     program: Program
     work_items: int
     group: int
-    sources: tuple[int, ...]
+    sources: tuple[int | None, ...]
     tables: tuple[Array, ...]
     plan: bytes
     destination: int = -1

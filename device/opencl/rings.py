@@ -7,7 +7,7 @@ from padcheck.device.opencl import rows
 from padcheck.device.opencl.launch import Launch, Program, Variant, ceil_div, divider, longs, walk
 
 _GROUP = 256
-_ROWS_PER_ITEM = 64
+_ROWS_PER_ITEM = 256
 
 
 def _ring_fields(ring: Move) -> tuple[int, list[int]]:

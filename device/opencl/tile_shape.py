@@ -96,6 +96,12 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
     return tile
 
 
+def run_ends(group: Group, tile: Sequence[int]) -> set[int]:
+    """The axes on which the tile cuts a tensor's run short. A transpose has two."""
+    whole = _whole(group)
+    return {end.axis for side in _sides(group) if (end := _run_end(side, tile, whole))}
+
+
 def tile_overlaps(group: Group, tile: Sequence[int], itemsize: int, sector: int) -> list[int]:
     """For each axis, how far a tile must reach into the next to finish its runs' last sectors."""
     overlaps, whole = [0] * len(tile), _whole(group)
@@ -116,8 +122,7 @@ def tile_overlaps(group: Group, tile: Sequence[int], itemsize: int, sector: int)
 
 def tile_order(group: Group, tile: Sequence[int]) -> list[int]:
     """The cut axes, the fastest first. Tiles that share cache lines run close in time."""
-    whole, first = _whole(group), group.moves[0]
-    ends = {end.axis for side in _sides(group) if (end := _run_end(side, tile, whole))}
+    whole, first, ends = _whole(group), group.moves[0], run_ends(group, tile)
 
     def place(axis: int) -> tuple[int, int]:
         if first.axes[axis].stride == 0:

@@ -19,7 +19,7 @@ from padcheck.device.opencl.launch import (
     longs,
     repeated,
 )
-from padcheck.device.opencl.tile_groups import MOST_TENSORS, groups_of
+from padcheck.device.opencl.tile_groups import MOST_TENSORS, Group, groups_of
 from padcheck.device.opencl.tiling import PIECE, Kind, Places, Tiling, tiling_of
 from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
@@ -68,7 +68,7 @@ def entries(places: Places, extra: Array | int = 0) -> Array:
     return np.asarray(places.offsets << OFFSET_BIT | extra << 8 | places.operands)
 
 
-def tile_launches(kernel: TileKernel, job: Job) -> list[Launch] | None:
+def tile_launches(kernel_for: Callable[[Group, int], TileKernel], job: Job) -> list[Launch] | None:
     """Moves that cannot be tiled go to the general kernel. None if that is all of them."""
     if job.size < _LEAST_ELEMENTS or any(move.requantization for move in job.moves):
         return None
@@ -76,6 +76,7 @@ def tile_launches(kernel: TileKernel, job: Job) -> list[Launch] | None:
     for group in groups_of(job):
         launch, size = None, sum(move.size for move in group.moves)
         if size >= _LEAST_ELEMENTS:
+            kernel = kernel_for(group, job.itemsize)
             elements = min(kernel.room // job.itemsize, max(size * 2 // 5, _MOST_IN_ONE_TILE))
             tiling = tiling_of(group, job.itemsize, elements, kernel.room, kernel.sector)
             launch = tiling and _launch(kernel, tiling)
@@ -83,7 +84,7 @@ def tile_launches(kernel: TileKernel, job: Job) -> list[Launch] | None:
             launches.append(launch)
         else:
             launches += (element_launch(x.simplified(), job.itemsize) for x in group.moves)
-    return launches if any(launch.program == kernel.program for launch in launches) else None
+    return launches if any(launch.local_bytes for launch in launches) else None
 
 
 def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
@@ -106,9 +107,16 @@ def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
     at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
     plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
-    others += [first] * (MOST_TENSORS - len(tiling.operands))
+    unused = [None] * (MOST_TENSORS - len(tiling.operands))
     items = math.prod(cut.tiles for cut in tiling.cuts) * kernel.group
     tables = (np.frombuffer(table.content, np.uint8),)
     return Launch(
-        kernel.program, items, kernel.group, tuple(others), tables, plan, first, kernel.local_bytes
+        kernel.program,
+        items,
+        kernel.group,
+        (*others, *unused),
+        tables,
+        plan,
+        first,
+        kernel.local_bytes,
     )

@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 from padcheck.device.opencl.launch import Program, Variant, ceil_div
+from padcheck.device.opencl.tile_groups import Group
 from padcheck.device.opencl.tile_rules import suits_gpu
+from padcheck.device.opencl.tile_shape import run_ends, tile_shape
 from padcheck.device.opencl.tile_table import Table, TileKernel, entries, tile_launches
 from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, Tiling
 from padcheck.reference.dtypes import Array
 
-_GROUP = 256
 # Pieces for each work-item.
 _BATCH = 4
-_ROOM = _GROUP * _BATCH * PIECE
-_LOCAL_BYTES = 20 << 10
+_SMALL_GROUP, _LARGE_GROUP = 128, 256
+_RECORD_BYTES = 2 << 10
 
 # These are also in kernels/tiles.cl.
-_CONSTANT_AT = _ROOM * 9 // 8
 _WORD = 4
 _BANKS = 32
 _SECTOR = 32
@@ -35,7 +35,7 @@ _SAMPLED_WARPS = 16
 
 def _spread(picks: Array, skew: Array | int) -> Array:
     """Where bytes lie in local memory, which has a spare word after every 2^`skew` pieces."""
-    return picks + (picks // PIECE >> skew) * _WORD
+    return np.asarray(picks + (picks // PIECE >> skew) * _WORD)
 
 
 def _best_skew(warps: Array) -> int:
@@ -55,7 +55,7 @@ def _best_skew(warps: Array) -> int:
     return int(_SKEWS[(warps.shape[2] * turns + putting).argmin()])
 
 
-def _picks(kind: Kind, itemsize: int, left: Array) -> tuple[int, int, Array]:
+def _picks(kind: Kind, itemsize: int, left: Array, constant_at: int) -> tuple[int, int, Array]:
     """The width, the skew and the table. `left` has the bytes from each piece to its run's end."""
     width, wide = kind.widened(itemsize, _WORD)
     picks = np.full((ceil_div(len(left), _BANKS) * _BANKS, PIECE // width), CONSTANT)
@@ -63,7 +63,7 @@ def _picks(kind: Kind, itemsize: int, left: Array) -> tuple[int, int, Array]:
     # An 8-byte element is picked as two words.
     halves, lanes = np.arange(0, width, _WORD), max(_WORD // width, 1)
     skew = _best_skew((picks[..., None] + halves).reshape(-1, _BANKS, lanes))
-    places = np.where(picks == CONSTANT, _CONSTANT_AT, _spread(picks, skew))[..., None] + halves
+    places = np.where(picks == CONSTANT, constant_at, _spread(picks, skew))[..., None] + halves
     # A work-item finds the places for its four words together, in one vector or two.
     by_word = places.astype(np.uint16 if width < _WORD else np.uint32).reshape(-1, 4, _BANKS, lanes)
     vectors = by_word.swapaxes(1, 2).reshape(len(picks), -1, PIECE // by_word.itemsize)
@@ -83,7 +83,7 @@ def _reach(kind: Kind, operand: int) -> tuple[int, int, int]:
     return starts[0], starts[-1], 1 if kind.shared or kind.follows_overlap else odd
 
 
-def _fields(tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
+def _fields(constant_at: int, tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
     run, done = kind.output_pieces()
     left, half = kind.lengths[run] - done, done % _SECTOR
     limit = left + half - max(_SECTOR - 1, kind.shared)
@@ -96,16 +96,29 @@ def _fields(tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
     runs["has_head"] = not kind.follows_overlap
     has_ends = not kind.follows_overlap or kind.shared < _SECTOR - tiling.itemsize
 
-    width, skew, picks = _picks(kind, tiling.itemsize, left)
+    width, skew, picks = _picks(kind, tiling.itemsize, left, constant_at)
     reaches = [field for operand in range(len(tiling.operands)) for field in _reach(kind, operand)]
     counts = len(kind.loads.offsets), len(stores), len(runs) if has_ends else 0
     arrays = map(table.add, (entries(kind.loads), picks, stores, runs))
     return [*counts, width, skew, grid.add(reaches), *arrays]
 
 
-_PROGRAM = Program.of("tiles", 1, GROUP=_GROUP, BATCH=_BATCH)
-_KERNEL = TileKernel(_PROGRAM, _GROUP, _ROOM, _LOCAL_BYTES, _SECTOR, _fields)
+def _kernel(items: int) -> TileKernel:
+    program, room = Program.of("tiles", 1, GROUP=items, BATCH=_BATCH), items * _BATCH * PIECE
+    spread = room * 9 // 8
+    return TileKernel(
+        program, items, room, spread + _RECORD_BYTES, _SECTOR, partial(_fields, spread)
+    )
+
+
+def _kernel_for(group: Group, itemsize: int) -> TileKernel:
+    """Small groups wait less at barriers, but a tile that is cut on two axes needs the room."""
+    small = _kernel(_SMALL_GROUP)
+    elements = small.room // itemsize
+    is_long = len(run_ends(group, tile_shape(group, elements, itemsize))) < 2
+    return small if is_long and 4 * group.uncut_size <= elements else _kernel(_LARGE_GROUP)
+
 
 TILES = Variant(
-    "tiles", partial(tile_launches, _KERNEL), lambda job, on_gpu: on_gpu and suits_gpu(job)
+    "tiles", partial(tile_launches, _kernel_for), lambda job, on_gpu: on_gpu and suits_gpu(job)
 )

@@ -6,20 +6,14 @@
 
 // With `terms`, each piece of the output is blended from that many shuffled loads, which start at
 // its `picks`. Without, every `width` bytes of the output have a pick of their own.
-typedef struct { int load_count, run_count, terms, width, loads, runs, picks, masks; } Kind;
+// Before each run, `ahead` of the `lines` are fetched for the next tile.
+typedef struct { int load_count, run_count, terms, width, ahead, loads, runs, picks, masks, lines; } Kind;
 typedef struct { Entry start; long length; } Run;
 
 // Packed, so that it moves at any alignment.
 typedef struct __attribute__((packed)) { uchar16 bytes; } Piece;
 
 #define ADDRESS(entry) (spots[OPERAND(entry)].low + spots[OPERAND(entry)].corner + OFFSET(entry))
-
-// PoCL's shuffle() takes the bytes one by one, and the compiler's own is one instruction.
-#if defined(__clang__) && !ON_GPU
-#define SHUFFLE __builtin_shufflevector
-#else
-#define SHUFFLE shuffle
-#endif
 
 static void load_run(local uchar16 *to, Spot spot, long at, int length)
 {
@@ -34,25 +28,23 @@ static void load_run(local uchar16 *to, Spot spot, long at, int length)
 }
 
 // A mask's byte has its top bit set where the term supplies that byte, and says which it takes.
-static uchar16 blended(local const uchar *from, global const ushort *picks,
-                       global const uchar16 *masks, int terms, uchar16 piece)
-{
-#pragma unroll 1
-    for (int t = 0; t < terms; t++) {
-        uchar16 loaded = ((local const Piece *)(from + picks[t]))->bytes;
-        piece = as_char16(masks[t]) < (char16)0 ? SHUFFLE(loaded, masks[t]) : piece;
+// The last piece overlaps the one before, so there is no tail.
+#define BLEND_EACH(terms)                                                                    \
+    _Pragma("unroll 1") for (int x = 0; x < length; x += PIECE) {                            \
+        uchar16 piece = value;                                                               \
+        for (int t = 0; t < terms; t++, picks++, masks++) {                                  \
+            uchar16 loaded = ((local const Piece *)(bytes + *picks))->bytes;                 \
+            piece = as_char16(*masks) < (char16)0 ? SHUFFLE(loaded, *masks) : piece;         \
+        }                                                                                    \
+        ((global Piece *)(to + min(x, length - PIECE)))->bytes = piece;                      \
     }
-    return piece;
+
+// The tensors are aligned only for their own elements, which may be narrower.
+#define PICK_EACH(Type) {                                                                    \
+    typedef struct __attribute__((packed)) { Type bits; } Packed;                            \
+    _Pragma("unroll 4") for (int x = 0; x < length / (int)sizeof(Type); x++, picks++)        \
+        ((global Packed *)to)[x].bits = *(local const Type *)(bytes + *picks);               \
 }
-
-#define PICK_EACH(Type)                                            \
-    _Pragma("unroll 4") for (int x = 0; x < length / (int)sizeof(Type); x++) \
-        ((global Packed##Type *)to)[x].bits = *(local const Type *)(bytes + picks[x]);
-
-typedef struct __attribute__((packed)) { uchar bits; } Packeduchar;
-typedef struct __attribute__((packed)) { ushort bits; } Packedushort;
-typedef struct __attribute__((packed)) { uint bits; } Packeduint;
-typedef struct __attribute__((packed)) { ulong bits; } Packedulong;
 
 kernel void cache_tiles(TILE_PARAMETERS, Plan plan)
 {
@@ -61,9 +53,14 @@ kernel void cache_tiles(TILE_PARAMETERS, Plan plan)
     local const uchar *bytes = (local uchar *)pieces;
     global const uchar *grid = table + plan.grid;
     Spot spots[MOST_TENSORS];
+    global const uchar *next_corners[MOST_TENSORS];
 #pragma unroll 1
-    for (int operand = 0; operand < (int)plan.operand_count; operand++)
-        spots[operand] = spot_of(grid, &plan, TENSOR(operand), operand);
+    for (int operand = 0; operand < (int)plan.operand_count; operand++) {
+        global uchar *low = TENSOR(operand);
+        spots[operand] = spot_of(grid, &plan, low, operand, get_group_id(0));
+        Spot next = spot_of(grid, &plan, low, operand, get_group_id(0) + 1);
+        next_corners[operand] = next.low + next.corner;
+    }
     Kind kind = IN_GRID(Kind, plan.kinds)[spots[0].kind];
 
     local uchar16 *next = pieces;
@@ -78,25 +75,25 @@ kernel void cache_tiles(TILE_PARAMETERS, Plan plan)
 
     global const ushort *picks = IN_TABLE(ushort, kind.picks);
     global const uchar16 *masks = IN_TABLE(uchar16, kind.masks);
+    global const Entry *lines = IN_TABLE(Entry, kind.lines);
 #pragma unroll 1
     for (int r = 0; r < kind.run_count; r++) {
         Run run = IN_TABLE(Run, kind.runs)[r];
         global uchar *to = ADDRESS(run.start);
         int length = run.length;
-        if (kind.terms) {
-            // The last piece overlaps the one before, so there is no tail.
 #pragma unroll 1
-            for (int x = 0; x < length; x += PIECE, picks += kind.terms, masks += kind.terms)
-                ((global Piece *)(to + min(x, length - PIECE)))->bytes =
-                    blended(bytes, picks, masks, kind.terms, value);
-            continue;
+        for (int l = 0; l < kind.ahead; l++, lines++)
+            PREFETCH(next_corners[OPERAND(*lines)] + OFFSET(*lines));
+        // With a constant count, the loop over the terms is unrolled.
+        switch (kind.terms ? kind.terms : -kind.width) {
+        case 1: BLEND_EACH(1) break;
+        case 2: BLEND_EACH(2) break;
+        case 3: BLEND_EACH(3) break;
+        case 4: BLEND_EACH(4) break;
+        case -1: PICK_EACH(uchar) break;
+        case -2: PICK_EACH(ushort) break;
+        case -4: PICK_EACH(uint) break;
+        case -8: PICK_EACH(ulong) break;
         }
-        switch (kind.width) {
-        case 1: PICK_EACH(uchar) break;
-        case 2: PICK_EACH(ushort) break;
-        case 4: PICK_EACH(uint) break;
-        default: PICK_EACH(ulong)
-        }
-        picks += length / kind.width;
     }
 }

@@ -38,6 +38,17 @@
 #define UNROLLED _Pragma("unroll 1")
 #endif
 
+// PoCL's shuffle() takes the bytes one by one, and its prefetch() does nothing. The compiler's own
+// are one instruction each.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define SHUFFLE __builtin_shufflevector
+#define PREFETCH(address) __builtin_prefetch((const void *)(uintptr_t)(address), 0, 2)
+#else
+#define SHUFFLE shuffle
+#define PREFETCH(address)
+#endif
+#define CACHE_LINE 64
+
 enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
 
 typedef struct { long by, magic, shift; } Divider;

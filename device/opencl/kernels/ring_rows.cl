@@ -2,11 +2,21 @@
 
 typedef struct { long batch; Divider blocks; Ring ring; Walk planes; } Plan;
 
+// A row's ends are a cache miss each, which the processor does not see coming.
+#define ROWS_AHEAD 16
+
 static void fill(global ELEMENT *row, long stride, long start, long stop, ELEMENT value)
 {
 #pragma unroll 1
     for (long x = start; x < stop; x++)
         row[x * stride] = value;
+}
+
+static void fill_middle(global ELEMENT *restrict to, global const ELEMENT *restrict from, long stride,
+                        long count, bool replicates, ELEMENT value)
+{
+    for (long x = 0; x < count; x++)
+        to[x * stride] = replicates ? from[x * stride] : value;
 }
 
 kernel void ring_rows(global ELEMENT *tensor, Plan plan)
@@ -22,12 +32,19 @@ kernel void ring_rows(global ELEMENT *tensor, Plan plan)
 
     for (long y = first; y < last; y++) {
         global ELEMENT *row = tensor + place.out + y * ring.y_stride;
+        PREFETCH(row + ROWS_AHEAD * ring.y_stride);
+        PREFETCH(row + ROWS_AHEAD * ring.y_stride + right * ring.x_stride);
         long nearest = min(max(y - ring.top, 0L), ring.rows - 1);
         global const ELEMENT *valid = tensor + place.source + nearest * ring.y_stride;
         fill(row, ring.x_stride, 0, ring.left, replicates ? valid[0] : value);
-        if (y < ring.top || y >= ring.top + ring.rows)
-            for (long x = 0; x < ring.columns; x++)
-                row[(ring.left + x) * ring.x_stride] = replicates ? valid[x * ring.x_stride] : value;
+        if (y < ring.top || y >= ring.top + ring.rows) {
+            global ELEMENT *middle = row + ring.left * ring.x_stride;
+            // With a constant stride, these are vector loops.
+            if (ring.x_stride == 1)
+                fill_middle(middle, valid, 1, ring.columns, replicates, value);
+            else
+                fill_middle(middle, valid, ring.x_stride, ring.columns, replicates, value);
+        }
         fill(row, ring.x_stride, right, ring.width,
              replicates ? valid[(ring.columns - 1) * ring.x_stride] : value);
     }

@@ -41,11 +41,11 @@ typedef long Entry;
 #define EXTRA(entry) ((int)(entry) >> 8 & 255)
 #define OPERAND(entry) ((int)(entry) & 255)
 
-static Spot spot_of(GRID_SPACE const uchar *grid, const Plan *plan, global uchar *tensor, int number)
+static Spot spot_of(GRID_SPACE const uchar *grid, const Plan *plan, global uchar *tensor, int number,
+                    uint tile)
 {
     GRID_SPACE const Operand *operand = IN_GRID(Operand, plan->operands) + number;
     Spot spot = {tensor + operand->low, operand->length, 0, 0};
-    uint tile = get_group_id(0);
     UNROLLED
     for (int c = 0; c < MAX_RANK; c++) {
         if (c >= (int)plan->cut_count)

@@ -169,7 +169,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAME
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (item < (int)plan.operand_count) {
-        Spot spot = spots[item] = spot_of(grid, &plan, TENSOR(item), item);
+        Spot spot = spots[item] = spot_of(grid, &plan, TENSOR(item), item, get_group_id(0));
         Kind kind = IN_GRID(Kind, plan.kinds)[spot.kind];
         bool is_source = IN_GRID(Operand, plan.operands)[item].is_source;
         corners[item] = spot.low + spot.corner;
