@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,23 @@ def can_stream(problem: Problem, excuses: Excuses) -> bool:
     blocks = [operand.block for operand in (*problem.inputs, *problem.outputs)]
     is_shared = any(blocks.count(output.block) > 1 for output in problem.outputs)
     return not (is_shared or problem.is_empty or (excuses.ties and problem.requantizes))
+
+
+def _as_slab(where: Array | None, rank: int) -> tuple[tuple[slice, ...], Any]:
+    """A mask that picks one range of one axis is much faster as a slice."""
+    part = [slice(None)] * rank
+    if where is None or where.all():
+        return tuple(part), True
+    chosen = np.flatnonzero(where) if where.size == max(where.shape) else ()
+    if not len(chosen) or chosen[-1] - chosen[0] >= len(chosen):
+        return tuple(part), where
+    part[where.shape.index(where.size)] = slice(chosen[0], chosen[-1] + 1)
+    return tuple(part), True
+
+
+def _within(positions: Array, part: tuple[slice, ...]) -> Array:
+    cuts = (cut if n > 1 else slice(None) for cut, n in zip(part, positions.shape, strict=False))
+    return np.asarray(positions[tuple(cuts)])
 
 
 class Stream(Expectation):
@@ -97,18 +115,20 @@ class Stream(Expectation):
         is_in_place = problem.outputs[number].role is Role.IN_PLACE
         stays = np.zeros(window.shape, bool) if is_in_place else None
         for source, positions, where in self._formula(problem, number, index):
-            operand, mask = problem.read[source], np.True_ if where is None else where
+            operand = problem.read[source]
             data = problem.blocks[operand.block].data
-            if data is None or not mask.any():
+            if data is None or (where is not None and not where.any()):
                 continue
+            part, mask = _as_slab(where, len(window.shape))
+            positions = [_within(each, part) for each in positions]
             codes = data.at(operand.box, positions).view(self.dtype.storage)
             bits = problem.converted(operand, codes).view(self.dtype.bits)
-            np.copyto(expected, bits, where=True if where is None else where)
+            np.copyto(expected[part], bits, where=mask)
             if stays is not None:
-                is_own = np.full(window.shape, operand.role is Role.IN_PLACE)
-                for position, own in zip(positions, index, strict=True):
-                    is_own &= position == own
-                np.copyto(stays, is_own, where=mask)
+                is_own = np.asarray(operand.role is Role.IN_PLACE)
+                for position, own in zip(positions, index, strict=True) if is_own else ():
+                    is_own = is_own & (position == _within(own, part))
+                np.copyto(stays[part], is_own, where=mask)
         return expected, stays
 
     def failure(self, piece: Piece, actual: Array) -> Failed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -21,11 +22,12 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
     """Cases of the same input shapes that differ in one other way."""
     call, sources = operator.call(case), case.inputs[: operator.form.sources]
     indices = case.inputs[len(sources) :]
-    yield case.changed(seed=case.seed + 1)
-    yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:6]
     for name, kind in operator.arguments.items():
-        value = kind.fitted(kind.draw(sampler, Hints(), call), call, sampler.domain.options)
-        yield case.with_arguments(**{name: value})
+        drawn = (kind.draw(sampler, Hints(), call) for _ in range(6))
+        value = next((each for each in drawn if each != call.arguments[name]), call.arguments[name])
+        yield case.with_arguments(**{name: kind.fitted(value, call, sampler.domain.options)})
+    yield case.changed(seed=case.seed + 1)
+    yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:2]
     outputs = [sampler.tensor(s, call.dtype, Hints(), is_output=True) for s in case.output_shapes]
     yield case.changed(outputs=tuple(outputs))
     moved = [
@@ -44,9 +46,9 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
 
 def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Case]:
     """Each case runs right after a near twin, whose arguments a cache might wrongly keep."""
-    for _ in range(count):
-        tail = sampler.integer(2, 9), sampler.integer(2, 40)
-        if first := draw(operator, sampler, Hints(shape=sampler.ending_in(*tail))):
+    for mode in itertools.islice(itertools.cycle(sampler.domain.modes), count):
+        shape = sampler.ending_in(sampler.integer(2, 9), sampler.integer(2, 40))
+        if first := draw(operator, sampler, Hints(arguments=mode, shape=shape, shows_constant=True)):
             for twin in map(operator.canonical, _near_twins(operator, first, sampler)):
                 if twin != first and admits(operator, sampler.domain, twin):
                     yield twin.changed(after=(first,))

@@ -17,7 +17,7 @@ import msgspec
 from more_itertools import roundrobin
 
 from padcheck.validation.case_files import CaseFile
-from padcheck.validation.cases.case import Case
+from padcheck.validation.cases.case import Case, TensorSpec
 from padcheck.validation.generation.covering import covering
 from padcheck.validation.generation.derived import refusals, stale_pairs
 from padcheck.validation.generation.huge import huge_cases
@@ -63,6 +63,7 @@ _SIZES = {
     (Level.FULL, True): Size(0.5, 600, 2500),
 }
 _LEAST_SIMULATED = 100
+_MOST_ABRIDGED_ELEMENTS = 1 << 20
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
 # How many of each round's cases are covering ones, swept ones and the search's.
@@ -101,7 +102,11 @@ class Plan(NamedTuple):
 
     @property
     def _size(self) -> Size:
-        return _SIZES[self.level, self.simulated]
+        size = _SIZES[self.level, self.simulated]
+        is_abridged = self.domain.invalid and self.operator.own_cases < self.operator.quick_cases
+        if is_abridged and self.level is Level.QUICK and not self.simulated:
+            return size._replace(most_elements=_MOST_ABRIDGED_ELEMENTS)
+        return size
 
     def _sampler(self, label: str) -> Sampler:
         return seeded_sampler(self.domain, label, self._size.most_drawn)
@@ -146,9 +151,11 @@ class Plan(NamedTuple):
         of_arguments = [kind.sweep for kind in operator.arguments.values()]
         sweeps = [*operator.sweeps, *of_arguments, *COMMON_SWEEPS]
         numbered = enumerate([*sweeps, *COSTLY_SWEEPS] if costly else sweeps)
+        stale = stale_pairs(operator, self._sampler(f"stale {label}"), _STALE_PAIRS)
         return roundrobin(
             *(self._swept(sweep, f"sweep {number} {label}") for number, sweep in numbered),
-            _as_they_are(stale_pairs(operator, self._sampler(f"stale {label}"), _STALE_PAIRS)),
+            # Three turns in each round, since a cache can forget any one of many things.
+            *[_as_they_are(stale)] * 3,
             _as_they_are(refusals(operator, self._sampler(f"refusals {label}"))),
         )
 
@@ -183,12 +190,14 @@ class Plan(NamedTuple):
         case, most = drawn[0], self._size.most_elements
         if case is None or most is None:
             return drawn
-        is_small = case.expect != "reject" and case.elements <= most  # a refusal runs no kernel
-        return (
-            drawn
-            if is_small and self.operator.problem(case).nbytes <= 64 * most
-            else (None, Hints())
-        )
+        if case.expect == "reject":  # a refusal runs no kernel
+            return (None, Hints()) if self.simulated else drawn
+        spread = sum(map(_spread, (*case.inputs, *case.outputs)))
+        return drawn if case.elements <= most and spread <= 8 * most else (None, Hints())
+
+
+def _spread(spec: TensorSpec) -> int:
+    return (spec.element_offset or 0) + max(map(abs, spec.element_strides or (0,)))
 
 
 def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:

@@ -62,9 +62,10 @@ class Operator:
     formula: Formula | None = None
     sweeps: tuple[Sweep, ...] = ()
     gives_list: bool = False
-    # The size of the quick plan for a user's target, and for padcheck's own kernels.
+    # The size of the quick plan for a user's target, and for padcheck's own kernels, which
+    # most operators share.
     quick_cases: int = 4000
-    own_cases: int = 900
+    own_cases: int = 600
 
     def __post_init__(self) -> None:
         named = {name: kind.changed(name=name) for name, kind in self.arguments.items()}

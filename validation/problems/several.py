@@ -43,7 +43,7 @@ class Several(Form):
         most = max(sampler.room(call.shape) // call.size, 2)
         count = self.count or self._count(sampler, hints, most)
         quantization = sampler.quantization(call.dtype)
-        shape = scaled_down(call.shape, count) if hints.is_huge else call.shape
+        shape = scaled_down(call.shape, count) if call.size > 1 << 20 else call.shape
         inputs = self._sources(sampler, hints, call, [shape] * count, [quantization] * count)
         return case.changed(inputs=inputs)
 
