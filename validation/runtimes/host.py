@@ -101,11 +101,11 @@ class HostRuntime(Runtime):
         pages, front, size, _ = self._placed[block]
         return layout.view(pages[front : front + size - size % dtype.itemsize].view(dtype.storage))
 
-    def dense(self, view: Any) -> Any:
-        return np.ascontiguousarray(view)
+    def dense(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        return np.ascontiguousarray(self.view(block, layout, dtype))
 
-    def store(self, view: Any, result: Any) -> None:
-        result = np.asarray(result)
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
+        view, result = self.view(block, layout, dtype), np.asarray(result)
         if (result.shape, result.dtype) != (view.shape, view.dtype):
             require_alike(result.shape, result.dtype, view)
         bits = f"u{view.itemsize}"

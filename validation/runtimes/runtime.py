@@ -111,11 +111,11 @@ class Runtime(ABC):
     def wait(self) -> None:  # noqa: B027
         """Until all the work that a target began is done. Raises what went wrong with it."""
 
-    def dense(self, view: Any) -> Any:
+    def dense(self, block: int, layout: Layout, dtype: DataType) -> Any:
         """For array targets: the view, or a C-contiguous copy if it is not that."""
         raise NotImplementedError
 
-    def store(self, view: Any, result: Any) -> None:
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
         """For array targets: copy the bits of a result into a view. See `require_alike`."""
         raise NotImplementedError
 

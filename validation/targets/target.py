@@ -121,8 +121,8 @@ class ArrayTarget(Target):
         inputs = [given_view(operand, runtime) for operand in problem.inputs]
         for output in problem.outputs:
             if output.role is Role.IN_PLACE:
-                view = runtime.view(output.block, output.box, problem.dtype)
-                inputs.append(view if self.domain.strided else runtime.dense(view))
+                handed = runtime.view if self.domain.strided else runtime.dense
+                inputs.append(handed(output.block, output.box, problem.dtype))
         return partial(self.function, problem.for_target(), inputs)
 
     def runs(
@@ -140,4 +140,4 @@ class ArrayTarget(Target):
             count = len(problem.outputs)
             raise Failed("wrong_value", f"the target returned {len(results)} results, not {count}")
         for output, result in zip(problem.outputs, results, strict=True):
-            runtime.store(runtime.view(output.block, output.box, problem.dtype), result)
+            runtime.store(output.block, output.box, problem.dtype, result)
