@@ -62,6 +62,8 @@ _SIZES = {
     (Level.QUICK, True): Size(0.05, 300, 1200),
     (Level.FULL, True): Size(0.5, 600, 2500),
 }
+# An interpreter takes a millisecond for each tile. Its cases still span several tiles each way.
+_INTERPRETED_SIZES = {Level.QUICK: Size(0.25, 3000, 20_000), Level.FULL: Size(3, 10_000, 70_000)}
 _LEAST_SIMULATED = 100
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
@@ -98,9 +100,12 @@ class Plan(NamedTuple):
     level: Level = Level.QUICK
     seed: int = 0
     simulated: bool = False
+    interpreted: bool = False
 
     @property
     def _size(self) -> Size:
+        if self.interpreted:
+            return _INTERPRETED_SIZES[self.level]
         return _SIZES[self.level, self.simulated]
 
     def _sampler(self, label: str) -> Sampler:

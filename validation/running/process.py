@@ -43,7 +43,7 @@ COMPILE_SECONDS = 30.0
 _FIRST_LAUNCH_SECONDS = 2.0
 # A large case is slow to fill and compare: it gets one more timeout for each of these.
 _ELEMENTS_PER_TIMEOUT = 10_000_000
-_SIMULATED_ELEMENTS_PER_TIMEOUT = 5_000
+_SLOW_ELEMENTS_PER_TIMEOUT = {"simulator": 5_000, "interpreter": 1_000}
 _HISTORY = 20_000
 _LOG_SHOWN = 600
 # No kernel raises these. They come from the out-of-memory killer, a scheduler or a person.
@@ -130,8 +130,8 @@ class Process:
         self._phase, self._variant, self._began = Phase.RUNNING, "", time.monotonic()
         self._has_built = self._may_compile = False
         if self.pending and self.ready:
-            task, is_simulated = self.pending[0], self.ready.device.type == "simulator"
-            each = _SIMULATED_ELEMENTS_PER_TIMEOUT if is_simulated else _ELEMENTS_PER_TIMEOUT
+            task, kind = self.pending[0], self.ready.device.type
+            each = _SLOW_ELEMENTS_PER_TIMEOUT.get(kind, _ELEMENTS_PER_TIMEOUT)
             timeouts = sum(1 + min(_extent(x) // each, 1000) for x in (*task.case.after, task.case))
             self.deadline = self._began + (task.patience or self._timeout) * timeouts
             self._latest = self.deadline + 2 * BUILD_SECONDS  # even if it never stops building

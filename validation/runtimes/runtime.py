@@ -19,7 +19,8 @@ CANARY_BYTES = 4096
 
 
 class DeviceInfo(msgspec.Struct, frozen=True):
-    """`type` is gpu, cpu, simulator, host or other. `index` is what --device takes."""
+    """`type` is gpu, cpu, simulator, interpreter, agent, host or other. `index` is what
+    --device takes."""
 
     name: str
     driver: str

@@ -121,7 +121,9 @@ class Session:
             self.baseline = settings.baseline.for_subjects(subjects, roster.operators_by_name)
         self.results = blank_results(self._command, roster.device, settings.seed)
         checks = [
-            x.checks if x.device == roster.device else f"on the host, not on the device: {x.checks}"
+            f"on the host, not on the device: {x.checks}"
+            if x.device.type == "host" != roster.device.type
+            else x.checks
             for x in self.targets
         ]
         self.results.memory_check = " | ".join(dict.fromkeys(checks))
@@ -129,10 +131,9 @@ class Session:
 
     def plan(self, index: int, level: Level = Level.QUICK) -> Plan:
         info = self.roster.targets[index]
-        is_simulated = info.device.type == "simulator"
-        return Plan(
-            self.roster.operators[index], info.domain, level, self.settings.seed, is_simulated
-        )
+        plan = Plan(self.roster.operators[index], info.domain, level, self.settings.seed)
+        kind = info.device.type
+        return plan._replace(simulated=kind == "simulator", interpreted=kind == "interpreter")
 
     def _feed(self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool) -> PlanFeed:
         feed = PlanFeed(self.tally, budget, is_fuzzing)
