@@ -46,6 +46,7 @@ class TargetInfo(NamedTuple):
     checks: str
     has_guards: bool
     variants: list[str]
+    restarts_slowly: bool = False
 
 
 class Ready(NamedTuple):

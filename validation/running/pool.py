@@ -57,11 +57,14 @@ class Pool:
 
     def __init__(self, setup: Setup, jobs: int, timeout: float) -> None:
         self.setup, self.jobs, self.timeout = setup, jobs, timeout
+        # How many workers start ahead of need, where a new one is slow to start.
+        self.spares = 0
         self.ledger = Ledger()
         self.kills: Counter[str] = Counter()
         self.roster: Roster | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
         self._workers: list[Process] = []
+        self._spares: list[Process] = []
         self._crews: list[_Crew] = []
         self._failed_starts = self._given_up = 0
         self._careful: set[int] = set()
@@ -75,6 +78,8 @@ class Pool:
         self.close()
 
     def close(self) -> None:
+        self._workers += self._spares
+        self._spares = []
         self.restart()
         kill_strays(Path(self._scratch.name))
         self._scratch.cleanup()
@@ -85,8 +90,15 @@ class Pool:
             self._workers.pop().kill()
 
     def _spawn(self, setup: Setup) -> Process:
-        self._workers.append(Process(setup, Path(self._scratch.name), self.ledger.add))
-        return self._workers[-1]
+        for spare in self._spares:
+            if spare.setup is not setup:
+                spare.kill()
+        started = [spare for spare in self._spares if not spare.is_dead]
+        while len(started) <= self.spares:
+            started.append(Process(setup, Path(self._scratch.name), self.ledger.add))
+        worker, *self._spares = started
+        self._workers.append(worker)
+        return worker
 
     def list_devices(self) -> list[DeviceInfo]:
         devices: list[DeviceInfo] = self._spawn(self.setup).first_message()

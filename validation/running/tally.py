@@ -26,6 +26,7 @@ from padcheck.validation.running.messages import Task
 from padcheck.validation.running.pool import Roster
 
 _MOST_TIMEOUTS = 3
+_MOST_SLOW_RESTARTS = 3
 _MEMBERS_KEPT = 50_000
 _PASSES_KEPT = 4000
 _MOST_SKIP_REASONS = 50
@@ -77,6 +78,7 @@ class Tally:
         self._cells: dict[tuple[int, str, str], Cell] = {}
         self._new: Counter[str] = Counter()
         self._timeouts: Counter[str] = Counter()
+        self._slow_restarts: Counter[str] = Counter()
         self._stopped: set[str] = set()
         self.groups: dict[object, Group] = {}
         self.passed: dict[int, list[Case]] = {index: [] for index in selected}
@@ -168,9 +170,13 @@ class Tally:
             return
         self._new[name] += 1
         self._timeouts[name] += failure.kind == "timeout"
+        if self._roster.targets[member.task.target].restarts_slowly:
+            self._slow_restarts[name] += failure.kind in ("out_of_bounds", "crash")
         if self._max_failures and name not in self._stopped:
             if self._timeouts[name] >= _MOST_TIMEOUTS:
                 self.stop(name, f"{_MOST_TIMEOUTS} timeouts")
+            elif self._slow_restarts[name] >= _MOST_SLOW_RESTARTS:
+                self.stop(name, f"{_MOST_SLOW_RESTARTS} faults that each cost a new worker")
             elif self._new[name] >= self._max_failures:
                 self.stop(name, f"--max-failures {self._max_failures}")
 

@@ -149,11 +149,10 @@ class Worker:
                 )
                 checks, has_guards = target.checks(runtime), runtime.abilities.has_guards
                 variants = target.variants(runtime)
-                infos.append(
-                    TargetInfo(
-                        target.name, target.domain, spec, runtime.info, checks, has_guards, variants
-                    )
+                info = TargetInfo(
+                    target.name, target.domain, spec, runtime.info, checks, has_guards, variants
                 )
+                infos.append(info._replace(restarts_slowly=runtime.abilities.restarts_slowly))
                 is_built_in = OPERATORS.get(target.domain.op) is target.operator
                 operators.append(b"" if is_built_in else by_value(target.operator, may_refer=False))
             elsewhere = [info.device for info in infos if info.device.type != "host"]

@@ -45,6 +45,8 @@ class Abilities(NamedTuple):
     keeps_signalling_nans: bool = True
     # Its blocks are parts of a larger one, which a target can tell, unless asked for `whole`.
     lends_parts: bool = False
+    # A bad access ends the worker, and the next one takes seconds to start.
+    restarts_slowly: bool = False
 
 
 class Guard(Enum):

@@ -36,6 +36,9 @@ DEFAULT_MAX_FAILURES = 20
 _SHRINK_SECONDS, _ALL_SHRINKING_SECONDS = 15.0, 90.0
 _TRIGGER_SECONDS, _ALL_TRIGGER_SECONDS = 15.0, 120.0
 _SHRINK_SECONDS_AFTER_INTERRUPT = 2.0
+# Where each failing step costs a worker that is slow to start, shrinking gets this many times
+# as long, and workers start ahead of need in the jobs that triage leaves idle.
+_SLOW_SHRINKING, _MOST_SPARES = 3, 7
 _DEATHS_BEFORE_PROBE = 4
 _DEATHS_WITHOUT_A_PASS = 20
 # A huge case holds a source and an output of just over 4 Gi elements each.
@@ -259,9 +262,14 @@ class Session:
         try:
             for group in groups:
                 task, failure = group.members[0]
-                passed = self.tally.passed[task.target]
+                passed, allowed = self.tally.passed[task.target], allowance
+                is_slow = self.roster.targets[task.target].restarts_slowly
+                is_slow &= failure.kind in ("out_of_bounds", "crash", "timeout")
+                self.pool.spares = min(self.settings.jobs - 1, _MOST_SPARES) if is_slow else 0
+                if is_slow:
+                    allowed = allowance._replace(shrinking=_SLOW_SHRINKING * allowance.shrinking)
                 investigation = Investigation(
-                    self.pool, group, self.plan(task.target), passed, allowance
+                    self.pool, group, self.plan(task.target), passed, allowed
                 )
                 if failure.known:
                     investigation.explain_only()
@@ -275,7 +283,7 @@ class Session:
         except Unavailable as error:
             self.results.unfinished.append(f"failures were not shrunk: {error}")
         finally:
-            self.pool.jobs = self.settings.jobs
+            self.pool.jobs, self.pool.spares = self.settings.jobs, 0
 
     def finish(self) -> Results:
         self.pool.restart()
