@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from padcheck.validation.checking.devices import open_device
+from padcheck.validation.runtimes.opencl.devices import open_device
 
 settings.register_profile(
     "seeded",
@@ -22,12 +22,16 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def queue():
-    return open_device("pocl").queue
+    return open_device("pocl")[1]
 
 
 class Ended(NamedTuple):
     status: int
     output: str
+
+    def says(self, words):
+        """However the lines were wrapped."""
+        return words in " ".join(self.output.split())
 
 
 class Shell:
@@ -71,7 +75,7 @@ class Shell:
         head += "def mine(case, inputs):\n    x = inputs[0]\n"
         return self.write(name, head + textwrap.indent(textwrap.dedent(body), "    "))
 
-    def kernel_target(self, body):
+    def kernel_target(self, body, before="pass"):
         """A copy of bytes whose kernel body sees `out`, `in`, `i` and `n`."""
         source = (
             "kernel void k(global uchar *out, global uchar *in) {\n"
@@ -80,13 +84,40 @@ class Shell:
         return self.write(
             "k.py",
             f"""
-            import functools, padcheck, pyopencl as cl
+            import functools, os, padcheck, pyopencl as cl
             build = functools.cache(lambda c: cl.Kernel(cl.Program(c, {source!r}).build(), "k"))
             @padcheck.kernel_target("copy", dtypes=["uint8"], ranks=[1])
             def mine(queue, case, inputs, output):
+                {before}
                 build(queue.context)(queue, output.shape, None, output.data, inputs[0].data)
             """,
         )
+
+    def c_library(self, body):
+        """libk.so, with a copy of rows whose body sees `out`, `in`, `h`, `w` and two pitches."""
+        head = "void k(volatile char *out, volatile char *in, long h, long w, long op, long ip)"
+        command = "cc", "-shared", "-fPIC", "-o", "libk.so", self.write("k.c", f"{head} {{{body}}}")
+        subprocess.run(command, cwd=self.folder, check=True)
+
+    def c_target(self, body, options=""):
+        self.c_library(body)
+        return self.write(
+            "c.py",
+            f"""
+            import ctypes, pathlib, padcheck
+            library = ctypes.CDLL(str(pathlib.Path(__file__).with_name("libk.so")))
+            @padcheck.target("copy", dtypes=["uint8"], ranks=[2], strided="pitched", {options})
+            def mine(case, inputs, outputs):
+                x, y = inputs[0], outputs[0]
+                words = y.ctypes.data, x.ctypes.data, *x.shape, y.strides[0], x.strides[0]
+                library.k(*map(ctypes.c_long, words))
+            """,
+        )
+
+    def kinds(self, *words, **keys):
+        """The exit status, and the kinds of the failures."""
+        status, _ = self(*words, "--json", "kinds.json", **keys)
+        return status, sorted({failure["kind"] for failure in self.read("kinds.json")["failures"]})
 
     def bytes_case(self, count):
         return self.write(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from padcheck.reference.rules import RULES
-from padcheck.validation.checking.outcome import Kind
+from padcheck.validation.outcome import Kind
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

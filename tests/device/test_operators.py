@@ -11,6 +11,11 @@ from padcheck.device import CompileContext, Copy, FillBorder, Pad, Tensor, Width
 from padcheck.device.opencl import context as opencl_context
 from padcheck.device.opencl.launch import divider
 from padcheck.reference import InvalidArgument, TensorInfo
+from padcheck.reference.rules import RULES
+from padcheck.validation.generation.derived import refusals
+from padcheck.validation.generation.plan import seeded_sampler
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.targets.own import own_target
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 
@@ -136,6 +141,15 @@ def test_rules_of_the_python_interface(rule, queue):
     with pytest.raises(InvalidArgument) as refusal:
         PYTHON_ONLY[rule](queue)
     assert refusal.value.rule == rule
+
+
+def test_every_other_rule_has_generated_negative_cases():
+    generated = {
+        case.rule
+        for op, operator in OPERATORS.items()
+        for case in refusals(operator, seeded_sampler(own_target(op).domain, "test", 100))
+    }
+    assert generated | set(PYTHON_ONLY) == set(RULES)
 
 
 def test_a_refused_call_writes_nothing():

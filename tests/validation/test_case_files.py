@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from padcheck.reference import DataType
-from padcheck.validation.cases.case import TensorSpec
+from padcheck.reference.dtypes import DEFAULT_TYPES, DataType
+from padcheck.validation.case_files import CaseFile, parse_case, parse_cases
+from padcheck.validation.cases.case import Case, TensorSpec
 from padcheck.validation.cases.data import KINDS, PERIOD, Data, hard_patterns
-from padcheck.validation.cases.files import corpus, parse_case, parse_cases, read_cases
 from padcheck.validation.errors import BadInput
+from padcheck.validation.generation.plan import corpus
 from padcheck.validation.operators import OPERATORS
 
 CASE = {"op": "pad", "dtype": "float32", "inputs": [{"shape": [2, 3]}], "padding": [[1, 0], [0, 2]]}
@@ -29,7 +30,7 @@ TEXT = json.dumps({**CASE, "mode": "constant", "constant": "0x7fa00001"}, indent
 )
 def test_files_as_people_save_them(tmp_path, saved):
     (tmp_path / "case.json").write_bytes(saved)
-    assert read_cases(tmp_path / "case.json") == [parse_case(json.loads(TEXT))]
+    assert CaseFile(tmp_path / "case.json").cases() == [parse_case(json.loads(TEXT))]
 
 
 def test_the_id_ignores_the_name_and_the_spelling_of_defaults():
@@ -83,7 +84,8 @@ def test_bad_files_exit_2_under_a_memory_cap(shell, content, cause):
     assert "bad.json" in output and cause in output
 
 
-KEYS = {key for kind in (*OPERATORS.values(), TensorSpec) for key in kind.__struct_fields__}
+KEYS = {*Case.__struct_fields__, *TensorSpec.__struct_fields__, "output"}
+KEYS |= {name for operator in OPERATORS.values() for name in operator.arguments}
 VALUES = "reject", "qasymm8", "float16", "nan", "0xff", "wrap"
 WORDS = st.sampled_from(sorted({*KEYS, *OPERATORS, *VALUES, "op", "version", "scale"}))
 JSON = st.recursive(
@@ -126,7 +128,7 @@ def test_arbitrary_json_is_a_case_or_bad_input(data):
 
 def test_data_is_the_same_in_every_release():
     digest = hashlib.sha256()
-    for dtype in DataType:
+    for dtype in DEFAULT_TYPES:
         for kind in KINDS:
             digest.update(Data(dtype, kind, seed=5, skip=3).run(0, PERIOD + 9).tobytes())
     assert digest.hexdigest()[:16] == "c3f68b0403beb742"

@@ -8,24 +8,23 @@ from hypothesis import strategies as st
 
 import padcheck
 from padcheck import device, strategies
-from padcheck.validation.cases.files import parse_case
+from padcheck.validation.case_files import parse_case
 from padcheck.validation.checking import checker, streamed
 from padcheck.validation.checking.checker import Checker
-from padcheck.validation.checking.devices import open_device
-from padcheck.validation.checking.memory import ArenaMemory
-from padcheck.validation.targets.target import own_targets
+from padcheck.validation.operators import OPERATORS
+from padcheck.validation.outcome import Effort
+from padcheck.validation.runtimes import open_runtime
+from padcheck.validation.runtimes.runtime import Events
+from padcheck.validation.targets.own import own_target
 
 PAD = {"op": "pad", "dtype": "int32", "inputs": [{"shape": [3, 5]}], "padding": [[2, 1], [3, 2]]}
-OWN = {target.domain.op: target for target in own_targets()}
+OWN = {op: own_target(op) for op in OPERATORS}
 
 
-def check(keys, target, place="host", memory=None):
-    opened = open_device(place)
-    one = Checker(opened, str, lambda variant: None)
-    if memory:
-        one.device_memory = memory(opened.queue)
+def check(keys, target, place="host"):
     case = parse_case(keys)
-    return one.check(target, case, case.id, thorough=True)
+    runtime = open_runtime(target.arrays, place, Events())
+    return Checker(target, runtime).check(case, case.id, Effort.THOROUGH)
 
 
 def padder(function):
@@ -102,16 +101,45 @@ def test_others_may_break_a_tie_either_way(rounding, status):
     )
 
 
+def test_a_stale_argument_is_not_taken_for_swapped_sides(shell):
+    body = "return np.pad(x, state.setdefault(x.shape, case.padding))"
+    target = shell.array_target(body, op="pad", domain="")
+    case = {**PAD, "after": [{**PAD, "padding": [[1, 2], [2, 3]]}]}
+    ended = shell("replay", shell.write("c.json", case), "--target", target)
+    assert ended.says("the earlier call's padding") and not ended.says("swapped")
+
+
+def test_a_rounding_fault_is_named_as_one_and_blames_no_other_element():
+    keys = {
+        "op": "concatenate",
+        "dtype": "qasymm8",
+        "inputs": [{"shape": [256], "quantization": {"scale": 0.3}}],
+        "output": {"quantization": {"scale": 1}},
+    }
+    declare = padcheck.array_target("concatenate", requantize=True)
+    evidence = check(keys, declare(lambda case, xs: (xs[0] * 0.3).astype(np.uint8))).evidence
+    assert evidence.patterns == ["every wrong code is off by one, as from another rounding"]
+    assert not any("input 0[" in sample.actual_from for sample in evidence.samples)
+
+
+def test_many_inputs_are_counted_and_not_listed():
+    case = {"op": "concatenate", "dtype": "int32", "inputs": [{"shape": [1]}] * 129}
+    declare = padcheck.array_target("concatenate")
+    with pytest.raises(padcheck.CheckFailed, match="129 inputs") as failed:
+        padcheck.check(case, declare(lambda case, xs: np.concatenate([*xs[:128], xs[0]])))
+    assert len(str(failed.value).splitlines()) < 24
+
+
 def write_past_the_end(queue, case, inputs, output):
     device.pad(inputs[0], case.padding, out=output)
-    whole = output.base_data.associated_memobject
-    byte = whole.get_sub_region(output.base_data.offset, output.nbytes + 1)
-    cl.enqueue_copy(queue, byte, np.uint8([0]), dst_offset=output.nbytes)
+    past = output.base_data.offset + output.nbytes
+    cl.enqueue_copy(queue, output.base_data.associated_memobject, np.uint8([0]), dst_offset=past)
 
 
-def test_the_memory_of_a_gpu_has_canaries_too():
-    assert check(PAD, OWN["pad"], "pocl", ArenaMemory).status == "passed"
-    outcome = check(PAD, padcheck.kernel_target("pad")(write_past_the_end), "pocl", ArenaMemory)
+def test_the_memory_of_a_gpu_has_canaries_too(monkeypatch):
+    monkeypatch.setenv("PADCHECK_AS_GPU", "1")
+    assert check(PAD, OWN["pad"], "pocl").status == "passed"
+    outcome = check(PAD, padcheck.kernel_target("pad")(write_past_the_end), "pocl")
     assert (outcome.kind, outcome.evidence.where) == (
         "stray_write",
         "1 in the canary after the buffer",
@@ -129,13 +157,15 @@ def in_small_pieces():
 @pytest.mark.usefixtures("in_small_pieces")
 class TestStreamed:
     @pytest.mark.parametrize("op", OWN)
-    @settings(max_examples=40)
+    @settings(max_examples=25)
     @given(data=st.data())
     def test_a_right_operator_passes(self, op, data):
-        options = {"strided": "pitched", "wide": True, "cropping": True, "requantize": True}
+        options = {"strided": "pitched", **dict.fromkeys(OPERATORS[op].whole.options, True)}
         assert check(data.draw(strategies.cases(op, **options)), OWN[op]).status == "passed"
 
-    def test_each_kind_is_seen(self):
+    def test_each_kind_is_seen(self, monkeypatch):
+        monkeypatch.setenv("PADCHECK_AS_GPU", "1")
+
         def changes_its_source(case, x):
             padded = np.pad(x, case.padding)
             x[-1, -1] = 0

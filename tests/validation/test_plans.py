@@ -5,78 +5,161 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from padcheck.reference import DataType, InvalidArgument
-from padcheck.validation.cases.files import corpus, parse_case
+from padcheck.reference.dtypes import DEFAULT_TYPES
+from padcheck.validation.case_files import parse_case
+from padcheck.validation.checking.pieces import Excuses
 from padcheck.validation.checking.streamed import can_stream
-from padcheck.validation.generation.domain import Domain
-from padcheck.validation.generation.plan import SWEPT_FOR_EACH_DRAWN, Level, Plan, sweep_pass
+from padcheck.validation.generation.plan import Level, Plan
 from padcheck.validation.operators import OPERATORS
-from padcheck.validation.targets.target import declared_domain
+from padcheck.validation.problems.inside import admits, objection
+from padcheck.validation.problems.measures import measures
+from padcheck.validation.sampling.domain import FREEDOMS
+from padcheck.validation.sampling.features import Pairs, features
+from padcheck.validation.targets.declaring import declared_domain
+from padcheck.validation.targets.own import own_target
 
-WHOLE = [Domain.whole(op, kind) for op, kind in OPERATORS.items()]
+FIRST_FOUR = ["pad", "fill_border", "concatenate", "copy"]
+
+
+def plan(op, level=Level.QUICK, seed=0, **options):
+    return Plan(OPERATORS[op], declared_domain(OPERATORS[op], options), level, seed)
+
+
+def own_plan(op, level=Level.QUICK):
+    return Plan(OPERATORS[op], own_target(op).domain, level)
+
+
+def first(count, cases):
+    return [planned.case for planned in itertools.islice(cases, count)]
 
 
 def test_the_sizes_of_the_levels():
-    assert sum(map(Plan(Level.QUICK, 0).count, WHOLE)) >= 20_000
-    assert sum(map(Plan(Level.FULL, 0).count, WHOLE)) >= 500_000
+    assert sum(own_plan(op).length() for op in FIRST_FOUR) >= 20_000
+    assert sum(own_plan(op, Level.FULL).length() for op in FIRST_FOUR) >= 500_000
+    assert min(plan(op).length() for op in OPERATORS) >= 3000
 
 
-@pytest.mark.parametrize("domain", WHOLE, ids=list(OPERATORS))
-def test_the_quick_plan_has_every_sweep_type_mode_and_rank(domain):
-    swept = list(sweep_pass(domain, "fixed", 20_000, costly=True))
-    planned = len(swept) * (1 + 1 / SWEPT_FOR_EACH_DRAWN) + len(corpus())
-    assert planned <= Plan(Level.QUICK, 0).count(domain)
-    seen = {
-        (case.type, case.mode_name, len(case.shapes[0])) for case in swept if case.expect == "pass"
-    }
-    assert seen == set(itertools.product(DataType, domain.modes or [""], domain.ranks))
+@pytest.mark.parametrize("op", FIRST_FOUR)
+def test_the_quick_plan_has_every_type_mode_and_rank_together(op):
+    whole = plan(op)
+    cases = [planned.case for planned in whole.cases()]
+    seen = {(case.type, whole.operator.mode_of(case), len(case.shapes[0])) for case in cases}
+    modes = whole.domain.choices.get("mode", [""])
+    assert seen == set(itertools.product(DEFAULT_TYPES, modes, whole.domain.ranks))
 
 
 def test_a_plan_depends_on_its_seed_alone():
     def ids(seed):
-        return [
-            case_id for case_id, _ in itertools.islice(Plan(Level.QUICK, seed).cases(WHOLE[0]), 300)
-        ]
+        return [case.id for case in first(300, plan("pad", seed=seed).cases())]
 
     assert ids(1) == ids(1) != ids(2)
     assert len(set(ids(1))) == 300
 
 
+@pytest.mark.parametrize("op", ["pad", "transpose", "gather"])
+def test_300_cases_cover_most_pairs_of_features(op):
+    whole, pairs, counts = plan(op, dtypes=["float16"]), Pairs(), []
+    cases = whole.cases()
+    for count in 300, 2500:
+        for case in first(count, cases):
+            pairs.add(features(measures(whole.operator, whole.operator.problem(case))))
+        counts.append(len(list(pairs)))
+    assert counts[0] >= 0.95 * counts[1]
+
+
 @st.composite
-def domains(draw):
-    whole = draw(st.sampled_from(WHOLE))
+def domains(draw, operator):
+    whole = operator.whole
     keys = {key: draw(st.booleans()) for key in whole.options}
-    for key, every in ("dtypes", whole.dtypes), ("modes", whole.modes), ("ranks", whole.ranks):
-        keys[key] = (
-            draw(st.lists(st.sampled_from(every), min_size=1, max_size=2)) if every else None
-        )
-    keys["strided"] = draw(st.sampled_from([False, "pitched", True]))
-    return declared_domain(whole.op, keys, writes_output=draw(st.booleans()))
+    lists = {"dtypes": whole.dtypes, "modes": whole.choices.get("mode"), "ranks": whole.ranks}
+    for key, every in lists.items():
+        if every:
+            keys[key] = draw(st.lists(st.sampled_from(every), min_size=1, max_size=2))
+    keys["strided"] = draw(st.sampled_from(FREEDOMS))
+    keys["max_extent"] = draw(st.sampled_from([None, None, 7, 100]))
+    return declared_domain(operator, keys)
 
 
-@settings(max_examples=40)
-@given(domain=domains(), seed=st.integers(0, 99))
-def test_cases_are_made_inside_any_domain_and_read_back(domain, seed):
-    for case in itertools.islice(Plan(Level.QUICK, seed).endless(domain), 150):
-        assert domain.objection(case) is None, case
+@pytest.mark.parametrize("op", OPERATORS)
+@settings(max_examples=4)
+@given(data=st.data(), seed=st.integers(0, 99))
+def test_cases_are_made_inside_any_domain_and_read_back(op, data, seed):
+    operator = OPERATORS[op]
+    domain = data.draw(domains(operator))
+    level = data.draw(st.sampled_from([Level.QUICK, Level.FULL]))
+    cases = first(60, Plan(operator, domain, level, seed).cases())
+    assert len(cases) > 5
+    for case in cases:
+        assert objection(operator, domain, operator.problem(case)) is None, case
         assert parse_case(case.to_json()) == case
-    for _, case in Plan(Level.HUGE, 0).cases(domain):
-        assert domain.objection(case) is None, case
-        assert math.prod(case.output_shape()) > 2**31
-        assert can_stream(case.problem(), tolerant=True)
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_huge_cases_are_valid_at_every_rank(op):
+    operator, count = OPERATORS[op], 0
+    for rank, is_free in itertools.product(operator.ranks, [False, True]):
+        options = dict.fromkeys([*operator.whole.options, "strided"], is_free)
+        huge = plan(op, Level.HUGE, ranks=[rank], dtypes=["uint8", "float32"], **options)
+        for _, case, _ in huge.cases():
+            count += 1
+            assert admits(operator, huge.domain, parse_case(case.to_json())), case
+            assert can_stream(operator.problem(case), Excuses())
+            assert case.elements * case.type.itemsize > 2**31
+    assert count >= 3
+
+
+def test_huge_cases_pass_2_31_and_2_32_bytes_with_fewer_elements():
+    counts = [math.prod(case.shapes[0]) for case in first(9, plan("copy", Level.HUGE).cases())]
+    assert {(count * 8).bit_length() for count in counts if count < 2**31} == {32, 33}
+
+
+@pytest.mark.parametrize(
+    ("op", "options", "is_wanted"),
+    [
+        ("concatenate", {}, lambda c: c.arguments["axis"] < 0),
+        ("concatenate", {}, lambda c: len(c.inputs) == 2 and c.inputs[1].buffer is not None),
+        ("concatenate", {}, lambda c: len(c.inputs) > 128),
+        ("transpose", {}, lambda c: min(c.arguments.get("axes") or [0]) < 0),
+        ("split", {}, lambda c: len(c.arguments["sizes"]) > 8),
+        ("roll", {}, lambda c: c.arguments["shifts"][-1] > c.shapes[0][-1]),
+    ],
+)
+def test_a_plan_has(op, options, is_wanted):
+    assert any(is_wanted(case) for _, case, _ in plan(op, **options).cases())
+
+
+def test_a_fold_reaches_past_what_a_crop_leaves():
+    def is_between(case):
+        sides = zip(case.shapes[0], case.arguments["padding"], strict=True)
+        return any(min(pair) < 0 and n + min(pair) < max(pair) < n for n, pair in sides)
+
+    cases = plan("pad", modes=["reflect"], cropping=True, wide=True).cases()
+    assert any(is_between(case) for _, case, _ in cases)
+
+
+def test_narrowed_arguments_are_generated_and_not_filtered():
+    narrow = plan("concatenate", inputs=[2, 3], arguments={"axis": [-1]}, max_extent=40)
+    cases = first(9999, narrow.cases())
+    assert len(cases) == narrow.length()
+    assert {len(case.inputs) for case in cases} == {2, 3}
+    assert all(case.arguments["axis"] in (-1, len(case.shapes[0]) - 1) for case in cases)
+    assert max(max(case.output_shapes[0]) for case in cases) == 40
 
 
 def test_an_undeclared_feature_is_named():
-    domain = declared_domain("pad", {"strided": "pitched"})
+    pad = OPERATORS["pad"]
+    domain = declared_domain(pad, {"strided": "pitched"})
 
-    def objection(padding, **layout):
+    def lacking(padding, **layout):
         keys = {"op": "pad", "dtype": "int8", "mode": "reflect", "padding": padding}
-        return domain.objection(parse_case({**keys, "inputs": [{"shape": [3], **layout}]}))
+        case = parse_case({**keys, "inputs": [{"shape": [3], **layout}]})
+        return objection(pad, domain, pad.problem(case))
 
-    assert objection([[2, 2]], element_offset=1) is None
-    assert "wide" in objection([[3, 0]])
-    assert "cropping" in objection([[-1, 0]])
-    assert "strided=True" in objection([[0, 0]], element_strides=[2])
+    assert lacking([[2, 2]], element_offset=1) is None
+    assert lacking([[3, 0]]) == "wide=True"
+    assert lacking([[-1, 0]]) == "cropping=True"
+    assert lacking([[0, 0]], element_strides=[2]) == "strided='forward'"
+    assert lacking([[0, 0]], element_strides=[-1], element_offset=2) == "strided=True"
 
 
 @pytest.mark.parametrize(
@@ -87,8 +170,11 @@ def test_an_undeclared_feature_is_named():
         {"ranks": [9]},
         {"strided": "yes"},
         {"dtype": ["int8"]},
+        {"inputs": [2]},
+        {"max_extent": 0},
+        {"arguments": {"axis": [0]}},
     ],
 )
 def test_a_bad_domain_is_refused(keys):
-    with pytest.raises((ValueError, InvalidArgument)):
-        declared_domain("pad", keys)
+    with pytest.raises(ValueError):
+        plan("pad", **keys)

@@ -1,6 +1,7 @@
 """Resuming, shards and baselines."""
 
 import resource
+import signal
 import time
 
 import pytest
@@ -31,10 +32,8 @@ def test_a_killed_run_and_merged_shards_equal_an_unbroken_run(shell):
     while not journal.exists() or journal.read_bytes().count(b"\n") < 500:
         assert process.poll() is None
         time.sleep(0.05)
-    assert (
-        "another padcheck" in shell("qualify", "--out", "broken", "--resume", *words).output
-        or process.poll()
-    )
+    process.send_signal(signal.SIGSTOP)  # or it might finish first
+    assert shell("qualify", "--out", "broken", "--resume", *words).says("another padcheck")
     process.kill()
     shell.end(process)
     (shell.folder / "slow").unlink()
@@ -45,7 +44,7 @@ def test_a_killed_run_and_merged_shards_equal_an_unbroken_run(shell):
     assert status == 2 and "seed was 0, now 1" in output
     assert shell("qualify", "--out", "broken", "--resume", *words).status == 1
     resumed = shell.read("broken/results.json")
-    assert (totals(resumed), resumed["summary"]["resumed"]) == (totals(whole), 399)
+    assert (totals(resumed), resumed["summary"]["resumed"]) == (totals(whole), 398)
 
     shards = [f"{number}.json" for number in (1, 2, 3)]
     for number, name in enumerate(shards, 1):
@@ -120,7 +119,7 @@ def test_a_baseline_is_red_only_for_a_change(shell, body, status, words):
         "--junit",
         "j.xml",
     )
-    assert (ended.status, words in " ".join(ended.output.split())) == (status, True)
+    assert (ended.status, ended.says(words)) == (status, True)
     if not status:
         summary = shell.read("now.json")["summary"]
         assert summary["failed"] == summary["known"] > 0

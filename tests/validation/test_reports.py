@@ -1,4 +1,4 @@
-"""The pages, the XML, and the stored formats."""
+"""The pages, the XML, and the results file."""
 
 import json
 import os
@@ -9,12 +9,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
+import pytest
 
-from padcheck.validation.cases.files import read_cases
-from padcheck.validation.checking.outcome import Outcome
-from padcheck.validation.reports.results import read_results, schema
-from padcheck.validation.running.baseline import read_baseline
-from padcheck.validation.running.journal import Header, Journal
+from padcheck.validation.reports.results import schema
 
 STORED = Path(__file__).with_name("stored")
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/results.schema.json").read_text())
@@ -111,33 +108,55 @@ def test_a_verdict_is_worked_out_and_not_believed(shell):
     assert shell("report", shell.write("r.json", {**results, "version": 2})).status == 2
 
 
-def test_stored_cases_open():
-    assert [case.id for case in read_cases(STORED / "cases-v1.json")] == [
-        "e7ea30605de77c79",
-        "3b57c40fe43defa8",
-        "91b12b8f228a3cc5",
-        "961553294b9e9309",
-        "924c9cc4c3b9d50d",
-    ]
+def test_results_whose_cells_were_removed_are_refused(shell):
+    words = "--target", shell.array_target("return x"), "--cases", 60
+    for number in 1, 2:
+        shell("run", *words, "--shard", f"{number}/2", "--json", f"{number}.json")
+    assert shell("report", "1.json", "2.json").status == 0
+    cut = shell.read("2.json")
+    cut["subjects"][0]["cells"] = []
+    assert shell("report", "1.json", shell.write("2.json", cut)).status == 2
 
 
-def test_stored_results_open():
-    results = read_results(STORED / "results-v1.json")
-    failure = results.failures[0]
-    assert (results.verdict, results.summary.failed, results.summary.passed) == ("fails", 3, 13)
-    assert (failure.kind, failure.evidence.picture.marks) == ("wrong_value", ["XXX"])
+def test_shards_of_two_processors_merge_and_whole_runs_stand_side_by_side(shell):
+    def run(name, shard, processor):
+        words = "--op", "copy", "--device", "pocl", "--cases", 150, "--shard", shard, "--jobs", 1
+        shell("run", *words, "--json", name)
+        results = shell.read(name)
+        results["device"]["name"] = processor
+        return shell.write(name, results)
+
+    shards = run("1.json", "1/2", "cpu-zen"), run("2.json", "2/2", "cpu-lake")
+    assert shell("report", *shards, "--json", "m.json").status == 0
+    assert [name[:7] for name in shell.read("m.json")["processors"]] == ["cpu-lak", "cpu-zen"]
+    wholes = [{**shell.read("m.json"), "device": shell.read(name)["device"]} for name in shards]
+    files = map(shell.write, ["a.json", "b.json"], wholes)
+    assert shell("report", *files, "--html", "r.html").status == 0
+    assert "Side by side" in (shell.folder / "r.html").read_text()
 
 
-def test_stored_baselines_open():
-    baseline = read_baseline(STORED / "baseline-v1.json")
-    assert baseline == read_baseline(STORED / "results-v1.json")
-    assert {known.kind for known in baseline.values()} == {"wrong_value"}
+def test_junit_has_only_the_attributes_that_jenkins_allows(shell):
+    shell("replay", shell.bytes_case(1), "--device", "host", "--junit", "j.xml")
+    root = ElementTree.parse(shell.folder / "j.xml").getroot()
+    assert {"tests"} <= set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
 
 
-def test_a_stored_journal_opens(tmp_path):
-    path = Path(shutil.copy(STORED / "journal-v1.log", tmp_path))
-    journal = Journal(path)
-    journal.begin(Header(**json.loads(path.read_text().splitlines()[0])), resume=True)
-    journal.close()
-    wrong = Outcome("failed", "wrong_value", "3 of 3 elements wrong")
-    assert list(journal.done.values()) == [wrong, Outcome("passed")]
+@pytest.mark.parametrize("words", [("--timeout", "0"), ("--no-such-flag",), ("--target", "no.py")])
+def test_no_older_pass_outlives_a_refused_command(shell, words):
+    run = "replay", shell.bytes_case(1), "--device", "host", "--json", "r.json", "--junit=j.xml"
+    assert shell(*run).status == 0
+    assert shell(*run, *words).status == 2
+    assert not (shell.folder / "r.json").exists() and not (shell.folder / "j.xml").exists()
+
+
+def test_an_output_that_is_also_an_input_is_kept(shell):
+    shell("replay", shell.bytes_case(1), "--device", "host", "--json", "r.json")
+    assert shell("report", "r.json", "missing.json", "--json", "r.json").status == 2
+    assert shell("report", "r.json").status == 0
+
+
+@pytest.mark.parametrize(("body", "status"), [("return x + 1", 1), ("return x", 3)])
+def test_a_full_disk_hides_no_failure_and_no_other_file(shell, body, status):
+    words = "--target", shell.array_target(body), "--json", "/dev/full", "--junit", "j.xml"
+    assert shell("replay", shell.bytes_case(1), *words).status == status
+    assert ("<failure" in (shell.folder / "j.xml").read_text()) == (status == 1)

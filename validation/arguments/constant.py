@@ -78,7 +78,10 @@ class Constant(Argument):
         is_plain = isinstance(spelled, int | float) and 0 < spelled < 128 and spelled % 1 == 0
         kind = "zero" if repr(spelled) in ("0", "0.0") else "small" if is_plain else "hard"
         number = self.resolved(value, call)
-        found: Measures = {f"{self.name} class": "default" if value is None else kind}
+        found: Measures = {
+            f"{self.name}'s bits": Detail("not all zero" if any(number.tobytes()) else "all zero"),
+            f"{self.name} class": "default" if value is None else kind,
+        }
         if call.dtype.storage.kind in "iu":
             return found | {self.name: int(number), f"size of {self.name}": abs(int(number))}
         return found | {f"{self.name} as written": Detail(spelled)}

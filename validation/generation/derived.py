@@ -48,7 +48,9 @@ def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Ca
     """Each case runs right after a near twin, whose arguments a cache might wrongly keep."""
     for mode in itertools.islice(itertools.cycle(sampler.domain.modes), count):
         shape = sampler.ending_in(sampler.integer(2, 9), sampler.integer(2, 40))
-        if first := draw(operator, sampler, Hints(arguments=mode, shape=shape, shows_constant=True)):
+        if first := draw(
+            operator, sampler, Hints(arguments=mode, shape=shape, shows_constant=True)
+        ):
             for twin in map(operator.canonical, _near_twins(operator, first, sampler)):
                 if twin != first and admits(operator, sampler.domain, twin):
                     yield twin.changed(after=(first,))

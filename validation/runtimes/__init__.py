@@ -42,6 +42,10 @@ def _opencl(device: str | None) -> Runtime:
 def open_runtime(arrays: str, device: str | None, events: Events) -> Runtime:
     """The runtime for a target that takes this kind of array."""
     is_host = (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == HOST
+    if arrays == "numpy" and drivers.is_simulator(device) and importlib.util.find_spec("pyopencl"):
+        from padcheck.validation.runtimes.opencl.simulator import HostBesideSimulator
+
+        return HostBesideSimulator()
     if arrays == "numpy" or (arrays == OWN_ARRAYS and is_host):
         return HostRuntime()
     if is_host:

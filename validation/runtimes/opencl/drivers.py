@@ -57,6 +57,10 @@ def configure_simulator() -> None:
     os.environ["OCLGRIND_BUILD_OPTIONS"] = "-cl-opt-disable"
 
 
+def is_simulator(device: str | None) -> bool:
+    return (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == SIMULATOR
+
+
 def prepare(device: str | None) -> None:
     configure_simulator()
     os.environ["PYOPENCL_NO_CACHE"] = "1"  # a killed worker would leave its lock there
@@ -66,7 +70,7 @@ def prepare(device: str | None) -> None:
             tempfile.gettempdir()
         )  # without a cache, PoCL lists no device
     library = os.environ.get("OCL_ICD_VENDORS", "")
-    if (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == SIMULATOR:
+    if is_simulator(device):
         library = str(simulator_library() or library)
         if not library:
             raise Unavailable(f"Oclgrind is not installed. To get it: {HOW_TO_GET[SIMULATOR]}")

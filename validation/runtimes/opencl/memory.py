@@ -16,7 +16,7 @@ from padcheck.validation.outcome import Failed, Skipped
 from padcheck.validation.runtimes.host import LEAST_CANARY, HostRuntime
 from padcheck.validation.runtimes.opencl.devices import answers, open_device
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR_LIMITS
-from padcheck.validation.runtimes.opencl.simulator import Reports
+from padcheck.validation.runtimes.opencl.simulator import reports_of
 from padcheck.validation.runtimes.runtime import (
     CANARY_BYTES,
     Abilities,
@@ -116,14 +116,11 @@ class Simulated(OpenCL):
         super().__init__(info, queue)
         checks = "the simulator (bad reads, writes and races; it may quiet a signalling NaN)"
         self.abilities = Abilities(checks, keeps_signalling_nans=False)
-        self._reports = Reports(queue)
+        self._reports = reports_of(queue.context)
 
     def wait(self) -> None:
         super().wait()
-        if report := self._reports.take():
-            raise report
-        if not self._reports.arrive():
-            raise Skipped("the simulator's reports no longer reach padcheck")
+        self._reports.require_none()
 
     def classify(self, error: BaseException) -> Failed | Skipped | None:
         if report := self._reports.take():

@@ -7,13 +7,16 @@ import os
 import re
 import select
 import threading
+from functools import cache
 from importlib import resources
 
 import pyopencl as cl
 
 from padcheck.validation.errors import Unavailable
 from padcheck.validation.outcome import Failed, Kind, Skipped
-from padcheck.validation.runtimes.opencl.drivers import simulator_pipe
+from padcheck.validation.runtimes.host import HostRuntime
+from padcheck.validation.runtimes.opencl.devices import open_device
+from padcheck.validation.runtimes.opencl.drivers import SIMULATOR, simulator_pipe
 
 _KEPT_BYTES = 1 << 16
 _REPORT = re.compile(r"^(?P<what>\S[^\n]*)\n(?P<detail>(?:\t[^\n]*\n|\n(?=\t))+)", re.MULTILINE)
@@ -83,8 +86,36 @@ class Reports:
             log, self._received = self._received, b""
         return first_report(log.decode(errors="replace"))
 
+    def require_none(self) -> None:
+        if report := self.take():
+            raise report
+        if not self.arrive():
+            raise Skipped("the simulator's reports no longer reach padcheck")
+
     def arrive(self, kind: str = "out_of_bounds") -> bool:
         """Whether a planted fault is reported now. Without that, silence would mean nothing."""
         self._probes[kind](self._queue, (2,), (1,), self._buffer).wait()
         report = self.take()
         return isinstance(report, Failed) and report.kind == kind
+
+
+@cache
+def reports_of(context: cl.Context) -> Reports:
+    """One for the process, since there is one pipe."""
+    return Reports(cl.CommandQueue(context))
+
+
+class HostBesideSimulator(HostRuntime):
+    """For a target of numpy arrays that makes an OpenCL context of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        checks = f"{self.abilities.checks}, and the simulator for any OpenCL kernel that is run"
+        self.abilities = self.abilities._replace(checks=checks, keeps_signalling_nans=False)
+        self._reports = reports_of(open_device(SIMULATOR)[1].context)
+
+    def wait(self) -> None:
+        self._reports.require_none()
+
+    def classify(self, error: BaseException) -> Failed | Skipped | None:
+        return self._reports.take()

@@ -1,0 +1,68 @@
+"""Failures are told apart by the conditions under which they happen, and baselines keep those."""
+
+import pytest
+
+DOMAIN = "dtypes=['uint8', 'int16', 'float32'], modes=['reflect', 'wrap'], ranks=[1, 2, 3]"
+TWO_FAULTS = [
+    "case.mode == 'reflect' and x.itemsize == 2 and x.shape[-1] % 8",
+    "case.mode == 'wrap' and x.ndim == 3 and x.shape[-1] >= 20",
+]
+JUST_OUTSIDE = "case.mode == 'wrap' and x.ndim == 3 and 16 <= x.shape[-1] < 20"
+
+
+def padder(shell, faults):
+    body = f"y = np.pad(x, case.padding, case.mode)\nif {' or '.join(faults)}:\n"
+    return shell.array_target(f"{body}    y.view('u1').flat[0] ^= 1\nreturn y", "pad", DOMAIN)
+
+
+def test_two_faults_of_one_kind_and_their_baseline(shell):
+    words = "--target", padder(shell, TWO_FAULTS)
+    budget = "--cases", 800
+    ended = shell("run", *words, *budget, "--save-baseline", "b.json", "--json", "r.json")
+    distinct = [each for each in shell.read("r.json")["failures"] if each.get("distinct")]
+    triggers = sorted(each["trigger"]["words"] for each in distinct)
+    assert triggers == [
+        "2-byte types, width not a multiple of 8, reflect",
+        "rank 3, width at least 20, wrap",
+    ]
+    assert all(ended.says(f"when {trigger}") for trigger in triggers)
+    assert len(shell.read("b.json")["failures"]) <= 4
+
+    for seed in 1, 2, 3:
+        ended = shell("run", *words, *budget, "--baseline", "b.json", "--seed", seed)
+        assert ended.status == 0 and ended.says("waived as wrong_value by the trigger: rank 3")
+    assert shell("fuzz", *words, "--baseline", "b.json", "--time", 2, "--seed", 4).status == 0
+    assert shell("run", *words, "--baseline", "r.json", "--seed", 1, "--time", 3).status == 1
+
+    padder(shell, [*TWO_FAULTS, JUST_OUTSIDE])
+    limit = "--max-failures", 1
+    assert shell("run", *words, "--baseline", "b.json", *limit).says("1 new failing case")
+
+    padder(shell, TWO_FAULTS[:1])
+    ended = shell("run", *words, "--baseline", "b.json", "--cases", 100)
+    assert ended.status == 1 and ended.says("save the baseline again")
+    assert ended.says("THE BASELINE IS OUT OF DATE") and ended.says('"mode": "wrap"')
+
+
+def test_a_kernel_that_always_fails_gets_no_trigger(shell):
+    words = "--target", shell.array_target("return x + 1"), "--cases", 50
+    shell("run", *words, "--save-baseline", "b.json")
+    assert shell.read("b.json")["triggers"] == []
+    assert shell("run", *words, "--baseline", "b.json", "--seed", 1, "--time", 2).status == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "conditions", "status"),
+    [
+        ("wrong_value", [{"feature": "width", "one_of": [19]}], 0),
+        ("error", [{"feature": "width", "one_of": [19]}], 1),
+        ("wrong_value", [{"feature": "widht", "at_least": 0}], 1),
+        ("wrong_value", [{"feature": "width"}], 2),
+        ("wrong_value", [], 2),
+    ],
+)
+def test_a_trigger_that_was_typed(shell, kind, conditions, status):
+    trigger = {"target": "mine", "op": "copy", "kind": kind, "conditions": conditions}
+    baseline = shell.write("b.json", {"version": 1, "triggers": [trigger], "failures": []})
+    target = shell.array_target("return x + (x.size == 19)")
+    assert shell("run", "--target", target, "--baseline", baseline, "--time", 3).status == status
