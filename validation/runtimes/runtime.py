@@ -19,7 +19,8 @@ CANARY_BYTES = 4096
 
 
 class DeviceInfo(msgspec.Struct, frozen=True):
-    """`type` is gpu, cpu, simulator, host or other. `index` is what --device takes."""
+    """`type` is gpu, cpu, simulator, interpreter, agent, host or other. `index` is what
+    --device takes."""
 
     name: str
     driver: str
@@ -44,6 +45,8 @@ class Abilities(NamedTuple):
     keeps_signalling_nans: bool = True
     # Its blocks are parts of a larger one, which a target can tell, unless asked for `whole`.
     lends_parts: bool = False
+    # A bad access ends the worker, and the next one takes seconds to start.
+    restarts_slowly: bool = False
 
 
 class Guard(Enum):
@@ -111,11 +114,11 @@ class Runtime(ABC):
     def wait(self) -> None:  # noqa: B027
         """Until all the work that a target began is done. Raises what went wrong with it."""
 
-    def dense(self, view: Any) -> Any:
+    def dense(self, block: int, layout: Layout, dtype: DataType) -> Any:
         """For array targets: the view, or a C-contiguous copy if it is not that."""
         raise NotImplementedError
 
-    def store(self, view: Any, result: Any) -> None:
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
         """For array targets: copy the bits of a result into a view. See `require_alike`."""
         raise NotImplementedError
 

@@ -36,6 +36,9 @@ DEFAULT_MAX_FAILURES = 20
 _SHRINK_SECONDS, _ALL_SHRINKING_SECONDS = 15.0, 90.0
 _TRIGGER_SECONDS, _ALL_TRIGGER_SECONDS = 15.0, 120.0
 _SHRINK_SECONDS_AFTER_INTERRUPT = 2.0
+# Where each failing step costs a worker that is slow to start, shrinking gets this many times
+# as long, and workers start ahead of need in the jobs that triage leaves idle.
+_SLOW_SHRINKING, _MOST_SPARES = 3, 7
 _DEATHS_BEFORE_PROBE = 4
 _DEATHS_WITHOUT_A_PASS = 20
 # A huge case holds a source and an output of just over 4 Gi elements each.
@@ -121,7 +124,9 @@ class Session:
             self.baseline = settings.baseline.for_subjects(subjects, roster.operators_by_name)
         self.results = blank_results(self._command, roster.device, settings.seed)
         checks = [
-            x.checks if x.device == roster.device else f"on the host, not on the device: {x.checks}"
+            f"on the host, not on the device: {x.checks}"
+            if x.device.type == "host" != roster.device.type
+            else x.checks
             for x in self.targets
         ]
         self.results.memory_check = " | ".join(dict.fromkeys(checks))
@@ -129,10 +134,9 @@ class Session:
 
     def plan(self, index: int, level: Level = Level.QUICK) -> Plan:
         info = self.roster.targets[index]
-        is_simulated = info.device.type == "simulator"
-        return Plan(
-            self.roster.operators[index], info.domain, level, self.settings.seed, is_simulated
-        )
+        plan = Plan(self.roster.operators[index], info.domain, level, self.settings.seed)
+        kind = info.device.type
+        return plan._replace(simulated=kind == "simulator", interpreted=kind == "interpreter")
 
     def _feed(self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool) -> PlanFeed:
         feed = PlanFeed(self.tally, budget, is_fuzzing)
@@ -258,9 +262,14 @@ class Session:
         try:
             for group in groups:
                 task, failure = group.members[0]
-                passed = self.tally.passed[task.target]
+                passed, allowed = self.tally.passed[task.target], allowance
+                is_slow = self.roster.targets[task.target].restarts_slowly
+                is_slow &= failure.kind in ("out_of_bounds", "crash", "timeout")
+                self.pool.spares = min(self.settings.jobs - 1, _MOST_SPARES) if is_slow else 0
+                if is_slow:
+                    allowed = allowance._replace(shrinking=_SLOW_SHRINKING * allowance.shrinking)
                 investigation = Investigation(
-                    self.pool, group, self.plan(task.target), passed, allowance
+                    self.pool, group, self.plan(task.target), passed, allowed
                 )
                 if failure.known:
                     investigation.explain_only()
@@ -274,7 +283,7 @@ class Session:
         except Unavailable as error:
             self.results.unfinished.append(f"failures were not shrunk: {error}")
         finally:
-            self.pool.jobs = self.settings.jobs
+            self.pool.jobs, self.pool.spares = self.settings.jobs, 0
 
     def finish(self) -> Results:
         self.pool.restart()
