@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from padcheck.device.move import Indexed
 from padcheck.reference.dtypes import Array
 from padcheck.reference.validity.indices import check_indices
@@ -15,11 +17,21 @@ def require_valid_indices(indexed: Indexed, memories: Sequence[Array]) -> None:
     check_indices(_indices(indexed, memories), indexed.extent, distinct=indexed.scatters)
 
 
+def _in_whole_rows(table: Array, picked: Array, inner_axes: int) -> tuple[Array, Array]:
+    """With each contiguous last axis as one opaque element, which numpy indexes much faster."""
+    if not inner_axes or not table.strides[-1] == picked.strides[-1] == table.itemsize:
+        return table, picked
+    row = np.dtype((np.void, table.shape[-1] * table.itemsize))
+    return table.view(row)[..., 0], picked.view(row)[..., 0]
+
+
 def move_indexed(indexed: Indexed, memories: Sequence[Array]) -> None:
-    indices = _indices(indexed, memories)
+    indices, inner_axes = _indices(indexed, memories), len(indexed.table.shape) - indexed.axis - 1
     chosen: tuple[slice | Array, ...] = (*[slice(None)] * indexed.axis, indices)
     if indexed.scatters:
-        indexed.table.view(memories[-1])[chosen] = indexed.picked.view(memories[0])
+        table, updates = indexed.table.view(memories[-1]), indexed.picked.view(memories[0])
+        table, updates = _in_whole_rows(table, updates, inner_axes)
+        table[chosen] = updates
         return
     table, out = indexed.table.view(memories[0]), indexed.picked.view(memories[-1])
     if table.flags.c_contiguous and table.flags.aligned and out.flags.c_contiguous:

@@ -17,7 +17,7 @@ _WIDEST = 8
 _MOST_TERMS = 4
 _CACHE_LINE = 64
 # Longer runs are cut, so that the next tile is fetched a few lines at a time.
-_RUN_BYTES = 256
+_RUN_BYTES = 1024
 _TAKEN = 0x80
 _DONE = 1 << 30
 

@@ -39,7 +39,8 @@ class Program(NamedTuple):
 class Launch(NamedTuple):
     """The kernel's arguments are the `destination`, the `sources`, the `tables`, and the `plan`.
 
-    A source of None is a null pointer. A kernel with `local_bytes` needs its whole `group`; any other runs in smaller groups too.
+    A source of None is a null pointer. A kernel with `local_bytes` needs its whole `group`;
+    any other runs in smaller groups too.
     """
 
     program: Program

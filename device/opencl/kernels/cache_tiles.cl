@@ -10,39 +10,47 @@
 typedef struct { int load_count, run_count, terms, width, ahead, loads, runs, picks, masks, lines; } Kind;
 typedef struct { Entry start; long length; } Run;
 
-// Packed, so that it moves at any alignment.
+// Packed, so that these move at any alignment.
+typedef struct __attribute__((packed)) { uint16 words; } Pieces;
 typedef struct __attribute__((packed)) { uchar16 bytes; } Piece;
 
 #define ADDRESS(entry) (spots[OPERAND(entry)].low + spots[OPERAND(entry)].corner + OFFSET(entry))
 
-static void load_run(local uchar16 *to, Spot spot, long at, int length)
+static void load_run(local uchar *to, Spot spot, long at, int length)
 {
-    bool is_inside = at >= 0 && at + length <= spot.length;
-#pragma unroll 1
-    for (int x = 0; x < length; x += PIECE, to++) {
-        if (is_inside)
-            *to = ((global const Piece *)(spot.low + at + x))->bytes;
-        else
-            load_bytes((local uchar *)to, spot, at + x);
+    global const uchar *from = spot.low + at;
+    if (at < 0 || at + length > spot.length) {
+        load_bytes(to, spot, at, length);
+        return;
     }
+    int x = 0;
+#pragma unroll 1
+    for (; x + CACHE_LINE <= length; x += CACHE_LINE)
+        ((local Pieces *)(to + x))->words = ((global const Pieces *)(from + x))->words;
+#pragma unroll 1
+    for (; x < length; x += PIECE)
+        ((local Piece *)(to + x))->bytes = ((global const Piece *)(from + x))->bytes;
 }
 
 // A mask's byte has its top bit set where the term supplies that byte, and says which it takes.
+#define BLEND(x, terms) {                                                        \
+    uchar16 piece = value;                                                       \
+    _Pragma("unroll") for (int t = 0; t < terms; t++, picks++, masks++) {        \
+        uchar16 loaded = ((local const Piece *)(bytes + *picks))->bytes;         \
+        piece = as_char16(*masks) < (char16)0 ? SHUFFLE(loaded, *masks) : piece; \
+    }                                                                            \
+    ((global Piece *)(to + (x)))->bytes = piece;                                 \
+}
+
 // The last piece overlaps the one before, so there is no tail.
-#define BLEND_EACH(terms)                                                                    \
-    _Pragma("unroll 1") for (int x = 0; x < length; x += PIECE) {                            \
-        uchar16 piece = value;                                                               \
-        for (int t = 0; t < terms; t++, picks++, masks++) {                                  \
-            uchar16 loaded = ((local const Piece *)(bytes + *picks))->bytes;                 \
-            piece = as_char16(*masks) < (char16)0 ? SHUFFLE(loaded, *masks) : piece;         \
-        }                                                                                    \
-        ((global Piece *)(to + min(x, length - PIECE)))->bytes = piece;                      \
-    }
+#define BLEND_EACH(terms)                                                              \
+    _Pragma("unroll 2") for (long x = 0; x < length - PIECE; x += PIECE) BLEND(x, terms) \
+    BLEND(length - PIECE, terms)
 
 // The tensors are aligned only for their own elements, which may be narrower.
 #define PICK_EACH(Type) {                                                                    \
     typedef struct __attribute__((packed)) { Type bits; } Packed;                            \
-    _Pragma("unroll 4") for (int x = 0; x < length / (int)sizeof(Type); x++, picks++)        \
+    _Pragma("unroll 8") for (uint x = 0; x < length / sizeof(Type); x++, picks++)        \
         ((global Packed *)to)[x].bits = *(local const Type *)(bytes + *picks);               \
 }
 
@@ -63,15 +71,15 @@ kernel void cache_tiles(TILE_PARAMETERS, Plan plan)
     }
     Kind kind = IN_GRID(Kind, plan.kinds)[spots[0].kind];
 
-    local uchar16 *next = pieces;
+    local uchar *next = (local uchar *)pieces;
 #pragma unroll 1
     for (int r = 0; r < kind.load_count; r++) {
         Run run = IN_TABLE(Run, kind.loads)[r];
         Spot spot = spots[OPERAND(run.start)];
         load_run(next, spot, spot.corner + OFFSET(run.start), run.length);
-        next += run.length / PIECE;
+        next += run.length;
     }
-    uchar16 value = *next = as_uchar16((long2)plan.value);
+    uchar16 value = *(local uchar16 *)next = as_uchar16((long2)plan.value);
 
     global const ushort *picks = IN_TABLE(ushort, kind.picks);
     global const uchar16 *masks = IN_TABLE(uchar16, kind.masks);
@@ -81,7 +89,7 @@ kernel void cache_tiles(TILE_PARAMETERS, Plan plan)
         Run run = IN_TABLE(Run, kind.runs)[r];
         global uchar *to = ADDRESS(run.start);
         int length = run.length;
-#pragma unroll 1
+#pragma unroll 4
         for (int l = 0; l < kind.ahead; l++, lines++)
             PREFETCH(next_corners[OPERAND(*lines)] + OFFSET(*lines));
         // With a constant count, the loop over the terms is unrolled.

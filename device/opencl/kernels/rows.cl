@@ -2,7 +2,8 @@
 
 #include "copy_run.cl"
 
-typedef struct { long rows, batch, span, out_step, step; Divider spans; Row row; Walk walk; } Plan;
+// The first `ahead` elements of the next row are fetched early.
+typedef struct { long rows, batch, span, ahead, out_step, step; Divider spans; Row row; Walk walk; } Plan;
 
 // Columns start to stop of a row. Unless it is `bent`, they read from `column` on by `direction`.
 typedef struct { int start, stop, column, direction, bent; } Border;
@@ -55,6 +56,11 @@ kernel void rows(global ELEMENT *restrict out, global const ELEMENT *restrict so
         if (!place.inside) {
             write_border(to, from, &plan, CONSTANT, (Border){left, right, 0, 0, 0});
             continue;
+        }
+#pragma unroll 1
+        for (int x = 0; x < plan.ahead; x += CACHE_LINE / SIZE) {
+            PREFETCH(to + plan.walk.axes[0].out_stride + x);
+            PREFETCH(from + plan.walk.axes[0].stride + x);
         }
         write_border(to, from, &plan, mode, before);
         if (plan.out_step == 1 && plan.step == 1)

@@ -68,11 +68,11 @@ static Spot spot_of(GRID_SPACE const uchar *grid, const Plan *plan, global uchar
     return spot;
 }
 
-// For a piece at an end of its operand: the bytes that lie inside.
-static void load_bytes(local uchar *to, Spot spot, long at)
+// For what lies at an end of its operand: the bytes that lie inside.
+static void load_bytes(local uchar *to, Spot spot, long at, int count)
 {
 #pragma unroll 1
-    for (int b = 0; b < PIECE; b++)
+    for (int b = 0; b < count; b++)
         if ((ulong)(at + b) < (ulong)spot.length)
             to[b] = spot.low[at + b];
 }

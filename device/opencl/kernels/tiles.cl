@@ -67,7 +67,7 @@ static void load_near_an_end(local uint *to, Spot spot, long at)
     if (at >= WORD && at + PIECE + WORD <= spot.length)
         vstore4(straightened(unaligned_at(spot.low + at)), 0, to);
     else
-        load_bytes((local uchar *)to, spot, at);
+        load_bytes((local uchar *)to, spot, at, PIECE);
 }
 
 // A word of the table holds two places.
