@@ -95,6 +95,10 @@ class Operator(ABC):
         """The names of this operator's kernel variants on its back end."""
         return self._variant_names(self._own_backend())
 
+    @property
+    def _costly_variants(self) -> list[str]:
+        return [variant.name for variant in self._variants if variant.is_costly]
+
     def _variant_names(self, backend: Backend) -> list[str]:
         return backend.variant_names(self._variants, self._folds)
 

@@ -21,6 +21,7 @@ from padcheck.device.opencl.launch import (
     repeated,
 )
 from padcheck.device.opencl.row_form import row_bytes
+from padcheck.device.opencl.tile_rules import suits_cpu
 from padcheck.reference.dtypes import Array
 
 _PIECE = 32
@@ -79,8 +80,10 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """With shorter rows a piece takes many loads, where tiles take a few shuffles."""
-    return not on_gpu and _PIECE // 2 <= row_bytes(job) < _SHORT_ROW_BYTES
+    """With very short rows a piece takes many loads, where tiles take a few shuffles."""
+    if on_gpu or (row := row_bytes(job)) >= _SHORT_ROW_BYTES:
+        return False
+    return row >= _PIECE // 2 or not suits_cpu(job)
 
 
 BLENDS = Variant("blends", _launches, _suits)

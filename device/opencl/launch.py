@@ -54,11 +54,15 @@ class Launch(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """`launches` gives None for a job it cannot run. `suits(job, on_gpu)` says if it is fast."""
+    """`launches` gives None for a job it cannot run. `suits(job, on_gpu)` says if it is fast.
+
+    One that `is_costly` takes milliseconds to prepare, however small the job.
+    """
 
     name: str
     launches: Callable[[Job], list[Launch] | None]
     suits: Callable[[Job, bool], bool]
+    is_costly: bool = False
 
 
 def longs(*fields: int) -> bytes:

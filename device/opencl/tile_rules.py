@@ -5,8 +5,10 @@ from __future__ import annotations
 from padcheck.device.move import Job, Move
 from padcheck.device.opencl.row_form import row_bytes, rows_of
 
-# A smaller job is over before its tables would be made.
-_LEAST_BYTES = 64 << 10
+# Tables take milliseconds to make, which a smaller job does not win back.
+_LEAST_BYTES = 512 << 10
+# Below this, tiles cannot even be forced.
+LEAST_ELEMENTS = 128
 _LONG_ROW_BYTES = 256
 # Moves that share one source and run apart each fetch the cache lines at their rows' ends.
 _LONG_SHARED_ROW_BYTES = 1024
@@ -31,19 +33,26 @@ def _written_run(move: Move) -> int:
 
 
 def _is_off_the_rows(job: Job, long_row_bytes: int) -> bool:
-    if job.size * job.itemsize < _LEAST_BYTES:
-        return False
     wide_borders = any(_has_wide_borders(move, job.itemsize) for move in job.moves)
     return wide_borders or row_bytes(job) < long_row_bytes
 
 
-def suits_gpu(job: Job) -> bool:
+def fits(job: Job) -> bool:
+    """Tiles decline long rows, outputs with a gap after each element, and look-up tables."""
+    if job.size < LEAST_ELEMENTS or any(move.requantization for move in job.moves):
+        return False
     first, *others = job.moves
-    if not others and _written_run(first) * job.itemsize < _LEAST_WRITTEN_RUN_BYTES:
+    if not others and _written_run(first) == 1:
         return False
     shares_source = any(move.source == first.source for move in others)
     return _is_off_the_rows(job, _LONG_SHARED_ROW_BYTES if shares_source else _LONG_ROW_BYTES)
 
 
+def suits_gpu(job: Job) -> bool:
+    first, *others = job.moves
+    has_runs = bool(others) or _written_run(first) * job.itemsize >= _LEAST_WRITTEN_RUN_BYTES
+    return has_runs and job.size * job.itemsize >= _LEAST_BYTES
+
+
 def suits_cpu(job: Job) -> bool:
-    return _is_off_the_rows(job, _LONG_ROW_BYTES)
+    return job.size * job.itemsize >= _LEAST_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)

@@ -20,6 +20,7 @@ from padcheck.device.opencl.launch import (
     repeated,
 )
 from padcheck.device.opencl.tile_groups import MOST_TENSORS, Group, groups_of
+from padcheck.device.opencl.tile_rules import LEAST_ELEMENTS, fits
 from padcheck.device.opencl.tiling import PIECE, Kind, Places, Tiling, tiling_of
 from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
@@ -28,10 +29,8 @@ from padcheck.reference.tensor_info import MAX_RANK
 OFFSET_BIT = 16
 _CUT_FIELDS = 6
 _CACHE_LINE = 128
-# Tables for fewer elements cost more than they could save.
-_LEAST_ELEMENTS = 256
-# A group of more elements than this is cut in two tiles or more, however large a tile may be.
-_MOST_IN_ONE_TILE = 1024
+# A larger group has at least three tiles, so that a small case also meets their edges.
+_MOST_IN_ONE_TILE = 192
 
 
 class Table:
@@ -70,12 +69,12 @@ def entries(places: Places, extra: Array | int = 0) -> Array:
 
 def tile_launches(kernel_for: Callable[[Group, int], TileKernel], job: Job) -> list[Launch] | None:
     """Moves that cannot be tiled go to the general kernel. None if that is all of them."""
-    if job.size < _LEAST_ELEMENTS or any(move.requantization for move in job.moves):
+    if not fits(job):
         return None
     launches: list[Launch] = []
     for group in groups_of(job):
         launch, size = None, sum(move.size for move in group.moves)
-        if size >= _LEAST_ELEMENTS:
+        if size >= LEAST_ELEMENTS:
             kernel = kernel_for(group, job.itemsize)
             elements = min(kernel.room // job.itemsize, max(size * 2 // 5, _MOST_IN_ONE_TILE))
             tiling = tiling_of(group, job.itemsize, elements, kernel.room, kernel.sector)
