@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ def require_separate(tensors: Sequence[Tensor], output_count: int) -> None:
         last = tensors[-1].memory
         if output_count == 1 and not any(np.may_share_memory(last, t.memory) for t in tensors[:-1]):
             return
-    for first, second in _crossing(_spans(tensors), sources):
+    if not (spans := _spans(tensors)):
+        return
+    for first, second in _crossing(spans, sources):
         anchor = np.zeros(1, np.uint8)
         distance = second.first_element - first.first_element
         if share_memory(
@@ -45,13 +48,19 @@ def require_separate(tensors: Sequence[Tensor], output_count: int) -> None:
             raise OUTPUT_ALIASES.broken(f"{name} shares memory with {met}")
 
 
+@cache
+def _root_finder() -> Callable[[Tensor], tuple[int, int]]:
+    """Imported late, since it needs pyopencl, and once, since an import is slow."""
+    from padcheck.device.opencl.memory import root_of
+
+    return root_of
+
+
 def _spans(tensors: Sequence[Tensor]) -> list[_Span]:
     if tensors[-1].on_host:
         places = [(0, tensor.memory.ctypes.data) for tensor in tensors]
     else:
-        from padcheck.device.opencl.memory import root_of
-
-        places = [root_of(tensor.memory) for tensor in tensors]
+        places = list(map(_root_finder(), tensors))
     if len({root for root, _ in places}) == len(places):
         return []
     spans = []

@@ -38,6 +38,8 @@ class Tensor:
         self.memory = memory
         self.queue = queue
         self.events = [] if events is None else events
+        # The memory that the driver was last asked about, and its answer. See opencl/memory.py.
+        self._located: tuple[Any, tuple[int, int]] = None, (0, 0)
 
     @classmethod
     def wrap(cls, array: AnyArray, quantization: QuantizationLike = None) -> Self:
@@ -86,7 +88,10 @@ class Tensor:
 
 def queue_of(tensors: Sequence[Tensor]) -> cl.CommandQueue | None:
     """The queue that an operator runs on: that of the first tensor that has one."""
-    return next((tensor.queue for tensor in tensors if tensor.queue is not None), None)
+    for tensor in tensors:
+        if tensor.queue is not None:
+            return tensor.queue
+    return None
 
 
 def is_array(value: Any) -> bool:

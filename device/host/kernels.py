@@ -24,6 +24,8 @@ _FEW_COLUMNS = 4
 # and one of up to this many bytes as a single opaque element.
 _SHORT_ROW_BYTES = 256
 _MANY_ROWS = 16
+_CACHE_LINE = 64
+_CACHED_BYTES = 512 << 10
 # Copying a block costs about as much Python time as gathering this many elements.
 _ELEMENTS_PER_BLOCK = 1024
 
@@ -72,18 +74,33 @@ def _copy_block(block: Move, fills: bool, itemsize: int, memories: Sequence[Arra
         values = np.full(columns if has_short_rows else 1, block.constant, out.dtype)
     else:
         values = Layout(shape, strides, block.offset).view(memories[block.source])
+    is_dense = out.strides[-1] == values.strides[-1] == itemsize
+    has_far_rows = out.ndim > 1 and abs(out.strides[-2]) > _CACHE_LINE
     if block.requantization:
         lookup_table(block.requantization).take(values, out=out, mode="clip")
-    elif not has_short_rows:
+    elif not has_short_rows or out.ndim == 1:
         out[...] = values
-    elif columns <= _FEW_COLUMNS and shape[-2] >= _MANY_ROWS:
-        for column in range(columns):
-            out[..., column] = values[..., column]
-    elif out.strides[-1] == values.strides[-1] == itemsize:
+    elif is_dense and (columns > _FEW_COLUMNS or has_far_rows or shape[-2] < _MANY_ROWS):
         row = np.dtype((np.void, columns * itemsize))
         out.view(row)[...] = values.view(row)
+    elif columns <= _FEW_COLUMNS and shape[-2] >= _MANY_ROWS:
+        _copy_columns(out, np.broadcast_to(values, shape))
     else:
         out[...] = values
+
+
+def _copy_columns(out: Array, values: Array) -> None:
+    """A few rows at a time, so that only the first column waits for memory."""
+    row_bytes = min(abs(out.strides[-2]), _CACHE_LINE) + min(abs(values.strides[-2]), _CACHE_LINE)
+    rows_in_each = math.prod(out.shape[1:-1])
+    count = max(_CACHED_BYTES // (rows_in_each * row_bytes), 1)
+    for start in range(0, len(out), count):
+        part, source = out[start : start + count], values[start : start + count]
+        if part.ndim > 2 and rows_in_each * row_bytes > 2 * _CACHED_BYTES:
+            _copy_columns(part[0], source[0])
+        else:
+            for column in range(out.shape[-1]):
+                part[..., column] = source[..., column]
 
 
 def gather_step(move: Move) -> Step:

@@ -100,4 +100,6 @@ def _launches(job: Job) -> list[Launch] | None:
     return tile_launches(lambda group, itemsize: kernel, job)
 
 
-CACHE_TILES = Variant("cache_tiles", _launches, lambda job, on_gpu: not on_gpu and suits_cpu(job), is_costly=True)
+CACHE_TILES = Variant(
+    "cache_tiles", _launches, lambda job, on_gpu: not on_gpu and suits_cpu(job), is_costly=True
+)

@@ -158,9 +158,8 @@ class CompileContext:
             return
         queue = queue_of(tensors)
         assert queue is not None
-        # An empty tensor has no buffer. It is never touched, so the last that has one stands in.
-        spare = next(tensor.memory for tensor in reversed(tensors) if tensor.memory is not None)
-        buffers = [spare if tensor.memory is None else tensor.memory for tensor in tensors]
+        # An empty tensor has no buffer, so it is a null pointer. It is never touched.
+        buffers = [tensor.memory for tensor in tensors]
         dependencies = Dependencies(queue, tensors)
         wait_for = dependencies.events()
         with self._lock:

@@ -6,12 +6,13 @@ waits for earlier reads.
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 
 import pyopencl as cl
 
 from padcheck.device.tensor import Tensor
+
+_DONE = cl.command_execution_status.COMPLETE
 
 
 class Dependencies:
@@ -19,7 +20,9 @@ class Dependencies:
 
     def __init__(self, queue: cl.CommandQueue, tensors: Sequence[Tensor]) -> None:
         self._queue = queue
-        self._others = {t.queue for t in tensors if t.queue is not None and t.queue != queue}
+        self._others = {
+            t.queue for t in tensors if t.queue is not queue and t.queue not in (None, queue)
+        }
         # Views of one array share one list.
         lists = {id(tensor.events): tensor.events for tensor in tensors}.values()
         self._seen = [(events, events.copy()) for events in lists]
@@ -37,13 +40,14 @@ class Dependencies:
             events.append(last)
             for event in seen:
                 if not _guards_host_memory(event):
-                    with contextlib.suppress(ValueError):
+                    try:  # noqa: SIM105 (suppress() is slow, and this is in every call)
                         events.remove(event)
+                    except ValueError:
+                        pass
         if self._others:
             self._queue.flush()
 
 
 def _guards_host_memory(event: cl.Event) -> bool:
     """Dropping the event of an unfinished host transfer would wait for that transfer."""
-    done = cl.command_execution_status.COMPLETE
-    return isinstance(event, cl.NannyEvent) and event.command_execution_status != done
+    return isinstance(event, cl.NannyEvent) and event.command_execution_status != _DONE

@@ -32,17 +32,23 @@ def array_on(
     )
 
 
-def root_of(memory: Any) -> tuple[int, int]:
-    """Which allocation a buffer belongs to, and its byte offset there. 0 is the host's memory."""
+def root_of(tensor: Tensor) -> tuple[int, int]:
+    """Which allocation a tensor's buffer belongs to, and its byte offset there. 0 is the host's."""
+    if tensor._located[0] is not tensor.memory:
+        tensor._located = tensor.memory, _root(tensor.memory)
+    return tensor._located[1]
+
+
+def _root(memory: Any) -> tuple[int, int]:
     if memory is None:  # an empty tensor
         return 0, 0
     if hasattr(memory, "svm_ptr"):
         return 0, memory.svm_ptr
     parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
     if parent is not None:
-        root, origin = root_of(parent)
+        root, origin = _root(parent)
         return root, origin + memory.get_info(cl.mem_info.OFFSET)
-    if memory.flags & cl.mem_flags.USE_HOST_PTR:
+    if memory.get_info(cl.mem_info.FLAGS) & cl.mem_flags.USE_HOST_PTR:
         return 0, memory.get_host_array((1,), np.uint8).ctypes.data
     return memory.int_ptr, 0
 
@@ -50,6 +56,6 @@ def root_of(memory: Any) -> tuple[int, int]:
 def require_whole_elements(tensors: Sequence[Tensor]) -> None:
     """The driver aligns what it allocates, but a buffer over host memory or SVM starts anywhere."""
     for tensor in tensors:
-        (_, origin), dtype = root_of(tensor.memory), tensor.info.dtype
-        if origin % dtype.itemsize:
+        (_, origin), dtype = root_of(tensor), tensor.info.dtype
+        if origin and origin % dtype.itemsize:
             raise STRIDES.broken(f"memory at address {origin:#x} is not aligned for {dtype}")

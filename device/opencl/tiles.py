@@ -120,5 +120,8 @@ def _kernel_for(group: Group, itemsize: int) -> TileKernel:
 
 
 TILES = Variant(
-    "tiles", partial(tile_launches, _kernel_for), lambda job, on_gpu: on_gpu and suits_gpu(job), is_costly=True
+    "tiles",
+    partial(tile_launches, _kernel_for),
+    lambda job, on_gpu: on_gpu and suits_gpu(job),
+    is_costly=True,
 )

@@ -117,8 +117,8 @@ FOR_EVERY_VARIANT = {
     "im2col": ([[20, 2, 4, 4]], {"kernel": [2, 2]}),
     "pack_channels": ([[200, 7]], {"block": 4}),
     "unpack_channels": ([ROWS], {"channels": 7}),
-    "gather": ([ROWS, [3]], {"axis": 1}),
-    "scatter": ([ROWS, [2]], {"axis": 1}),
+    "gather": ([[9, 2, 20], [3]], {"axis": 1}),
+    "scatter": ([[9, 2, 20], [2]], {"axis": 1}),
 }
 
 

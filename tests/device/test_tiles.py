@@ -1,0 +1,84 @@
+"""The tiled kernels: each path in the simulator, full-sized tiles, and when they are chosen."""
+
+from pathlib import Path
+
+import numpy as np
+import pyopencl.array as cl_array
+import pytest
+
+from padcheck import reference
+from padcheck.device import CompileContext
+from padcheck.device.operators import configured
+from padcheck.reference import TensorInfo
+
+PATHS = Path(__file__).with_name("kernel_paths.json")
+LARGE = [
+    ("transpose", "uint8", [[701, 523]], {"axes": [1, 0]}),
+    ("transpose", "float16", [[3, 301, 7, 41]], {"axes": [3, 0, 2, 1]}),
+    (
+        "pad",
+        "uint8",
+        [[2, 90, 333, 3]],
+        {"padding": [(0, 0), (5, 5), (5, 5), (0, 1)], "mode": "edge"},
+    ),
+    ("roll", "float32", [[9, 50, 333]], {"shifts": [4, -3, 100]}),
+    ("concatenate", "float16", [[3001, 1 + n % 3] for n in range(40)], {"axis": 1}),
+    ("im2col", "int64", [[2, 9, 23, 17]], {"kernel": [3, 3], "padding": [(1, 1), (1, 1)]}),
+]
+
+
+@pytest.mark.parametrize("name", ["pocl", "oclgrind"])
+def test_each_path_of_the_kernels_is_clean(shell, name):
+    assert shell("replay", PATHS, "--device", name).status == 0
+
+
+@pytest.mark.parametrize("variant", ["tiles", "cache_tiles"])
+def test_tiles_of_full_size_and_with_one_build_for_each_group(queue, variant):
+    context, bits = CompileContext(queue), np.random.default_rng(0)
+    for op, dtype, shapes, arguments in LARGE:
+        xs = [bits.integers(0, 2000, shape).astype(dtype) for shape in shapes]
+        expected = getattr(reference, op)(xs if len(xs) > 1 else xs[0], **arguments)
+        operator = configured(op, [TensorInfo.of(x) for x in xs], [], arguments, context)
+        arrays = [cl_array.to_device(queue, x) for x in (*xs, np.full_like(expected, 99))]
+        assert operator.force(variant)
+        operator.run_op(arrays)
+        assert np.array_equal(arrays[-1].get(), expected), op
+    programs = [program for program in context._kernels if program.name == variant]
+    assert len(programs) == {"tiles": 2, "cache_tiles": 1}[variant]
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "arguments", "on_gpu", "on_cpu"),
+    [
+        ("transpose", [1000, 9000], {}, "tiles", "cache_tiles"),
+        ("transpose", [3, 100, 90], {"axes": [2, 1, 0]}, "elements", "blends"),
+        ("pad", [999, 999], {"padding": 1}, "pieces", "rows"),
+        ("roll", [99, 9999], {"shifts": [0, 5000]}, "tiles", "cache_tiles"),
+        ("pad", [9999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "pattern", "blends"),
+    ],
+)
+def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, arguments, on_gpu, on_cpu):
+    gpu = CompileContext(queue)
+    gpu._on_gpu = True
+    x = TensorInfo(shape, "float32")
+    chosen = [configured(op, [x], [], arguments, c).variant for c in (gpu, CompileContext(queue))]
+    assert chosen == [on_gpu, on_cpu]
+
+
+def test_the_tables_do_not_grow_with_the_tensor():
+    def table_bytes(count):
+        x = TensorInfo([count, 301, 3], "uint8")
+        operator = configured("pad", [x], [], {"padding": 1, "mode": "reflect"}, None)
+        return [
+            sum(
+                table.nbytes
+                for launch in variant.launches(operator._jobs(operator.window))
+                for table in launch.tables
+            )
+            for variant in operator._variants
+            if variant.is_costly
+        ]
+
+    small, large = table_bytes(5000), table_bytes(500_000)
+    assert len(small) == 2
+    assert all(more < 1.5 * less for less, more in zip(small, large, strict=True))
