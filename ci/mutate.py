@@ -1,10 +1,11 @@
 """Mutation test of the shipped kernels: how many mechanical faults does the quick gate catch?
 
-    python ci/mutate.py [--file pieces.cl] [--only N ...]
+    python ci/mutate.py [--file pieces.cl ...] [--only N ...] [--paths-only]
 
-Each mutant is one changed token in a scratch copy of the package. It runs the quick plan on PoCL
-and then in the simulator, as CI does, on the cases that reach its kernel. Survivors are listed
-with the reason that ci/equivalent_mutants.toml gives. It takes about half an hour on two cores.
+Each mutant is one changed token in a scratch copy of the package. On PoCL and then in the
+simulator it runs the cases that reach its kernel: first the tests' own for each path,
+and then the quick plan, as CI does. Survivors are listed with the reason that
+ci/equivalent_mutants.toml gives. It takes hours on two cores; --paths-only leaves out the plan.
 """
 
 import argparse
@@ -19,7 +20,9 @@ from typing import NamedTuple
 from more_itertools import roundrobin
 
 import padcheck.device
+from padcheck.validation.case_files import CaseFile
 from padcheck.validation.generation.plan import Level, Plan
+from padcheck.validation.outcome import Effort
 from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.targets.loading import Spec
@@ -27,6 +30,7 @@ from padcheck.validation.targets.own import OWN
 
 PACKAGE = Path(padcheck.__file__).parent
 KERNELS = Path("device/opencl/kernels")
+PATHS = Path(__file__).parents[1] / "tests/device/kernel_paths.json"
 DEVICES = ("pocl", "oclgrind")
 CHANGES = (
     # Comparisons
@@ -80,21 +84,21 @@ def pool_on(device, jobs, timeout):
     return Pool(Setup(device, (Spec.parse(OWN),)), jobs, timeout)
 
 
-def unmutated(device, jobs):
-    """The plan's tasks with the variants that each runs. All must pass."""
-    with pool_on(device, jobs, 30) as pool:
+def planned_tasks(roster):
+    simulated = roster.device.type == "simulator"
+    pairs = zip(roster.operators, roster.targets, strict=True)
+    plans = [Plan(operator, target.domain, Level.QUICK, 0, simulated) for operator, target in pairs]
+    each = [[Task(n, x.id, x.case) for x in plan.cases()] for n, plan in enumerate(plans)]
+    return list(roundrobin(*each))
+
+
+def unmutated(device, jobs, paths_only):
+    """The tasks with the variants that each runs. All must pass."""
+    with pool_on(device, jobs, 60) as pool:
         roster = pool.start()
-        simulated = roster.device.type == "simulator"
-        each = [
-            [
-                Task(number, planned.id, planned.case)
-                for planned in Plan(operator, target.domain, Level.QUICK, 0, simulated).cases()
-            ]
-            for number, (target, operator) in enumerate(
-                zip(roster.targets, roster.operators, strict=True)
-            )
-        ]
-        results = list(pool.each(roundrobin(*each)))
+        ops = [operator.name for operator in roster.operators]
+        tasks = [Task(ops.index(x.op), x.id, x, Effort.THOROUGH) for x in CaseFile(PATHS).cases()]
+        results = list(pool.each(tasks if paths_only else tasks + planned_tasks(roster)))
     if any(result.outcome.status != "passed" for result in results):
         sys.exit(f"the gate does not pass on {device} without a mutant")
     return [(result.task, set(result.outcome.variants)) for result in results]
@@ -104,7 +108,7 @@ def first_failure(mutant, plans, jobs):
     wanted = users(mutant.file)
     for device, plan in plans.items():
         tasks = [task for task, variants in plan if variants and (not wanted or wanted & variants)]
-        with pool_on(device, jobs, 5) as pool:
+        with pool_on(device, jobs, 20) as pool:
             pool.start()
             for result in pool.each(tasks):
                 if result.outcome.kind:
@@ -115,6 +119,7 @@ def first_failure(mutant, plans, jobs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--file", nargs="+", help="only the mutants of these kernel files")
+    parser.add_argument("--paths-only", action="store_true", help="without the quick plan")
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--only", type=int, nargs="+", help="only the mutants with these numbers")
     parser.add_argument("--devices", nargs="+", default=DEVICES, help="only on these devices")
@@ -125,7 +130,10 @@ def main():
         copy = Path(scratch, "padcheck")
         shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
         sys.path.insert(0, scratch)  # workers import from the parent's path
-        plans = {device: unmutated(device, arguments.jobs) for device in arguments.devices}
+        plans = {
+            device: unmutated(device, arguments.jobs, arguments.paths_only)
+            for device in arguments.devices
+        }
         for number, mutant in enumerate(mutants()):
             if mutant.file not in (arguments.file or [mutant.file]) or number not in (
                 arguments.only or [number]

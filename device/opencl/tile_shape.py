@@ -96,10 +96,14 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
     return tile
 
 
-def run_ends(group: Group, tile: Sequence[int]) -> set[int]:
-    """The axes on which the tile cuts a tensor's run short. A transpose has two."""
+def _run_ends(group: Group, tile: Sequence[int]) -> list[_RunEnd]:
     whole = _whole(group)
-    return {end.axis for side in _sides(group) if (end := _run_end(side, tile, whole))}
+    return [end for side in _sides(group) if (end := _run_end(side, tile, whole))]
+
+
+def shortest_run(group: Group, tile: Sequence[int]) -> float:
+    """In elements, of the runs that the tile cuts short."""
+    return min((end.before * tile[end.axis] for end in _run_ends(group, tile)), default=math.inf)
 
 
 def tile_overlaps(group: Group, tile: Sequence[int], itemsize: int, sector: int) -> list[int]:
@@ -122,7 +126,8 @@ def tile_overlaps(group: Group, tile: Sequence[int], itemsize: int, sector: int)
 
 def tile_order(group: Group, tile: Sequence[int]) -> list[int]:
     """The cut axes, the fastest first. Tiles that share cache lines run close in time."""
-    whole, first, ends = _whole(group), group.moves[0], run_ends(group, tile)
+    whole, first = _whole(group), group.moves[0]
+    ends = {end.axis for end in _run_ends(group, tile)}
 
     def place(axis: int) -> tuple[int, int]:
         if first.axes[axis].stride == 0:

@@ -9,7 +9,7 @@ import numpy as np
 from padcheck.device.opencl.launch import Program, Variant, ceil_div
 from padcheck.device.opencl.tile_groups import Group
 from padcheck.device.opencl.tile_rules import suits_gpu
-from padcheck.device.opencl.tile_shape import run_ends, tile_shape
+from padcheck.device.opencl.tile_shape import shortest_run, tile_shape
 from padcheck.device.opencl.tile_table import Table, TileKernel, entries, tile_launches
 from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, Tiling
 from padcheck.reference.dtypes import Array
@@ -17,6 +17,7 @@ from padcheck.reference.dtypes import Array
 # Pieces for each work-item.
 _BATCH = 4
 _SMALL_GROUP, _LARGE_GROUP = 128, 256
+_LONG_RUN_BYTES = 512
 _RECORD_BYTES = 2 << 10
 
 # These are also in kernels/tiles.cl.
@@ -112,10 +113,12 @@ def _kernel(items: int) -> TileKernel:
 
 
 def _kernel_for(group: Group, itemsize: int) -> TileKernel:
-    """Small groups wait less at barriers, but a tile that is cut on two axes needs the room."""
+    """Small groups wait less at barriers, but a transpose needs a large tile for long runs."""
     small = _kernel(_SMALL_GROUP)
     elements = small.room // itemsize
-    is_long = len(run_ends(group, tile_shape(group, elements, itemsize))) < 2
+    is_long = (
+        shortest_run(group, tile_shape(group, elements, itemsize)) * itemsize >= _LONG_RUN_BYTES
+    )
     return small if is_long and 4 * group.uncut_size <= elements else _kernel(_LARGE_GROUP)
 
 

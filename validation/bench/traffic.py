@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.reference.dtypes import Array
+from padcheck.reference.layout import Layout, dense_strides
 from padcheck.validation.problems.problem import Operand, Problem
 
 _SECTOR = 32
 
 
 class _Marks:
-    """One flag for each element of an operand's allocation."""
+    """Which elements of an operand's allocation are touched."""
 
     def __init__(self, operand: Operand) -> None:
         self._lanes = _SECTOR // operand.info.dtype.itemsize
-        self.flags = np.zeros(-(-operand.info.allocation // self._lanes) * self._lanes, bool)
+        self._size = operand.info.allocation
+        self._all_sectors = -(-self._size // self._lanes)
+        self._flags: Array | None = None
+        self._is_whole = False
+
+    def view(self, layout: Layout) -> Array:
+        if self._flags is None:
+            self._flags = np.zeros(self._all_sectors * self._lanes, bool)
+        return layout.view(self._flags)
+
+    def mark(self, layout: Layout) -> None:
+        """The usual view covers its allocation, and needs no flags."""
+        axes = sorted(zip(map(abs, layout.strides), layout.shape, strict=True), reverse=True)
+        steps = [(stride, extent) for stride, extent in axes if stride and extent > 1]
+        strides, shape = tuple(x for x, _ in steps), [n for _, n in steps]
+        if layout.size and strides == dense_strides(shape) and math.prod(shape) == self._size:
+            self._is_whole = True
+        else:
+            self.view(layout)[...] = True
 
     def sectors(self) -> int:
-        words = self.flags.view(f"u{min(self._lanes, 8)}")
-        while len(words) > len(self.flags) // self._lanes:
+        if self._is_whole:
+            return self._all_sectors
+        if self._flags is None:
+            return 0
+        words = self._flags.view(f"u{min(self._lanes, 8)}")
+        while len(words) > self._all_sectors:
             words = words[::2] | words[1::2]
         return int(np.count_nonzero(words))
 
@@ -31,16 +56,16 @@ def moved_bytes(problem: Problem, job: Job) -> int:
     # In place, a sector that is both read and written counts twice.
     read, written = ([_Marks(operand) for operand in operands] for _ in range(2))
     for move in job.moves:
-        move.read.view(read[move.source].flags)[...] = True
-        move.written.view(written[move.destination].flags)[...] = True
+        read[move.source].mark(move.read)
+        written[move.destination].mark(move.written)
     if job.flat and not job.moves:
-        job.flat.read.view(read[0].flags)[...] = True
-        job.flat.written.view(written[-1].flags)[...] = True
+        read[0].mark(job.flat.read)
+        written[-1].mark(job.flat.written)
     if indexed := job.indexed:
         table, picked = (written[-1], read[0]) if indexed.scatters else (read[0], written[-1])
-        indexed.indices.view(read[1].flags)[...] = True
-        indexed.picked.view(picked.flags)[...] = True
+        read[1].mark(indexed.indices)
+        picked.mark(indexed.picked)
         chosen: Array = np.zeros(indexed.extent, bool)
         chosen[operands[1].indices] = True
-        np.moveaxis(indexed.table.view(table.flags), indexed.axis, -1)[...] = chosen
+        np.moveaxis(table.view(indexed.table), indexed.axis, -1)[...] = chosen
     return _SECTOR * sum(marks.sectors() for marks in (*read, *written))
