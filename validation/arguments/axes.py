@@ -62,6 +62,8 @@ class Axis(Argument):
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> int:
         rank = call.rank + self.extra
         axis = sampler.pick(hints.free_axes(rank)[::-1])
+        if hints.is_regular and rank and sampler.one_in(2):
+            axis = sampler.pick((rank - 1, self.default if self.default in (0, 1) else 1)) % rank
         return axis - rank if sampler.one_in(4) else axis
 
     def sweep(self, sampler: Sampler) -> Iterator[Hints]:
@@ -159,12 +161,16 @@ class Permutation(Axes):
         if self.default is None and not hints.is_aimed and sampler.one_in(10):
             return None
         free = list(hints.free_axes(call.rank))
-        style = 0 if hints.is_huge else sampler.below(5)
+        if hints.is_regular and len(free) > 2 and not sampler.one_in(4):
+            free = free[1:]  # the batch stays in front
+        style = 0 if hints.is_huge else sampler.below(3 if hints.is_regular else 5)
         if style == 0:
             free[-2:] = free[-2:][::-1]
-        elif style == 1:  # one axis moves and the others can merge, as from NCHW to NHWC
-            moved = free.pop(sampler.below(len(free)))
-            free.insert(sampler.integer(0, len(free)), moved)
+        elif style == 1 and len(free) > 1:  # the others can merge, as from NCHW to NHWC
+            source, place = sampler.shuffled(range(len(free)))[:2]
+            free.insert(place, free.pop(source))
+        elif hints.is_regular:  # as heads and positions are swapped
+            free[:2] = free[:2][::-1]
         else:
             free = sampler.shuffled(free)
         return _respelled([*range(call.rank - len(free)), *free], call.rank, sampler)

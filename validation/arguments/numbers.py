@@ -116,7 +116,10 @@ class PerAxis(_Range):
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Shape:
         numbers = [self._idle] * call.rank
         count = 1 if call.size > _LARGE else sampler.pick((1, 2, 2, 3, call.rank))
-        for axis in sampler.shuffled(hints.free_axes(call.rank)[::-1])[:count]:
+        axes = sampler.shuffled(hints.free_axes(call.rank)[::-1])[:count]
+        if hints.is_regular and sampler.one_in(2):
+            axes = list(range(call.rank)[-min(count, 2) :])
+        for axis in axes:
             numbers[axis] = self._on_axis(sampler, call, axis)
         return tuple(numbers)
 

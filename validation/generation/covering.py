@@ -16,7 +16,7 @@ from padcheck.validation.problems.drawing import draw
 from padcheck.validation.problems.measures import measures
 from padcheck.validation.problems.operator import Operator
 from padcheck.validation.sampling.features import Pairs, features
-from padcheck.validation.sampling.hints import DENSE, Hints
+from padcheck.validation.sampling.hints import Hints
 from padcheck.validation.sampling.sampler import Sampler
 
 _EXTENTS = (
@@ -26,15 +26,14 @@ _EXTENTS = (
     (32, 33, 36, 47, 63, 64, 65, 100, 127, 128, 129, 203),
     (256, 257, 260, 301, 511, 512, 1023, 1024, 1025),
 )
+_OUTER = (1, 1, 2, 2, 3, 4, 5, 9)
 _LAUNCH_LIMITS = (65535, 65536, 65537, 65540, 65543)
-_ROUND_WIDTHS = (4, 8, 16, 16, 32, 32, 64, 64, 128, 256, 24, 48, 96, 3)
-_ROUND_HEIGHTS = (1, 2, 4, 8, 16, 16, 32, 32, 64, 128)
 
 
-def _with_outer_axes(sampler: Sampler, rank: int, tail: Shape, usual: Shape) -> Shape:
+def _with_outer_axes(sampler: Sampler, rank: int, tail: Shape) -> Shape:
     room, outer = sampler.most // math.prod(filter(None, tail[-rank:])), []
     for _ in range(rank - len(tail)):
-        outer.append(sampler.pick([n for n in usual if n <= room] or [1]))
+        outer.append(sampler.pick([n for n in _OUTER if n <= room] or [1]))
         room //= outer[-1]
     return (*sampler.shuffled(outer), *tail[-rank:])
 
@@ -48,7 +47,7 @@ def balanced(sampler: Sampler) -> Hints:
         tail[chosen], most = sampler.pick(_LAUNCH_LIMITS), 3 << 16
     while len(tail) > 1 and math.prod(tail) > max(most, tail[chosen]):
         tail[1 - chosen] = sampler.pick(sampler.pick(_EXTENTS[:-1]))
-    shape = list(_with_outer_axes(sampler, rank, tuple(tail), (1, 1, 2, 2, 3, 4, 5, 9)))
+    shape = list(_with_outer_axes(sampler, rank, tuple(tail)))
     if sampler.allows("empty") and sampler.one_in(16):
         shape[-1 - sampler.below(min(rank, 3))] = 0
     layouts = [sampler.pick(("dense", *sampler.layout_names(out))) for out in (False, True)]
@@ -56,29 +55,6 @@ def balanced(sampler: Sampler) -> Hints:
     return Hints(
         shape=tuple(shape), layouts=(layouts[0], layouts[1]), offsets=(offsets[0], offsets[1])
     )
-
-
-def regular(sampler: Sampler) -> Hints:
-    """What fast paths test for, several conditions at once. Each is broken only now and then."""
-    height, width = sampler.pick(_ROUND_HEIGHTS), sampler.pick(_ROUND_WIDTHS)
-    if sampler.one_in(6):
-        height = width
-    tail = [
-        n + sampler.pick((1, -1, 2, 3)) if n > 1 and sampler.one_in(6) else n
-        for n in (height, width)
-    ]
-    tail[0] = min(tail[0], max(sampler.most // tail[1], 1))
-    ranks = [rank for rank in sampler.domain.ranks if 2 <= rank <= 4]
-    rank = sampler.pick(ranks) if ranks and sampler.below(6) else sampler.rank()
-    shape = _with_outer_axes(sampler, rank, tuple(tail), (1, 1, 1, 2, 2, 3, 4, 8, 16))
-    if rank == 1:
-        shape = (math.prod(tail) if sampler.one_in(2) else tail[1],)
-    hints = Hints(shape=shape, layouts=DENSE, is_regular=not sampler.one_in(5))
-    if sampler.one_in(4):
-        names = [sampler.pick(("dense", "rows", "offset", "permuted")) for _ in range(2)]
-        offsets = sampler.pick(((0, 0), (16, 16), (0, 1), (1, 0), (4, 4)))
-        return hints._replace(layouts=(names[0], names[1]), offsets=offsets)
-    return hints
 
 
 class _Seen:
@@ -107,15 +83,14 @@ def covering(
     # In turn, so that even a short prefix has every type and every rank.
     dtypes = itertools.cycle(sampler.shuffled(domain.dtypes))
     for turn in itertools.count():
-        style = regular if turn % 5 in (1, 3) else balanced
         dtype = next(dtypes) if turn < len(domain.dtypes) or turn % 4 == 0 else None
         if turn >= chosen_cases:
-            hints = (balanced if turn % 4 == 0 else regular)(sampler)
+            hints = balanced(sampler)
             yield draw(operator, sampler, hints), hints
             continue
         ranked = []
-        for _ in range(candidates if style is balanced else min(candidates, 2)):
-            hints = style(sampler)._replace(dtype=dtype)
+        for _ in range(candidates):
+            hints = balanced(sampler)._replace(dtype=dtype)
             if case := draw(operator, sampler, hints):
                 together = features(measures(operator, operator.problem(case)))
                 ranked.append((seen.gain(together, turn), together, case, hints))

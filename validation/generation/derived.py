@@ -23,9 +23,13 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
     call, sources = operator.call(case), case.inputs[: operator.form.sources]
     indices = case.inputs[len(sources) :]
     for name, kind in operator.arguments.items():
-        drawn = (kind.draw(sampler, Hints(), call) for _ in range(6))
-        value = next((each for each in drawn if each != call.arguments[name]), call.arguments[name])
-        yield case.with_arguments(**{name: kind.fitted(value, call, sampler.domain.options)})
+        values = [kind.draw(sampler, Hints(), call) for _ in range(6)]
+        fitted = (kind.fitted(value, call, sampler.domain.options) for value in values)
+        twins = [operator.canonical(case.with_arguments(**{name: value})) for value in fitted]
+        twins = [twin for twin in twins if twin != case]
+        yield from twins[:1]
+        # A cache may well have the output's shape in its key.
+        yield from [twin for twin in twins[1:] if twin.output_shapes == case.output_shapes][:1]
     yield case.changed(seed=case.seed + 1)
     yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:2]
     outputs = [sampler.tensor(s, call.dtype, Hints(), is_output=True) for s in case.output_shapes]
@@ -48,6 +52,8 @@ def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Ca
     """Each case runs right after a near twin, whose arguments a cache might wrongly keep."""
     for mode in itertools.islice(itertools.cycle(sampler.domain.modes), count):
         shape = sampler.ending_in(sampler.integer(2, 9), sampler.integer(2, 40))
+        if sampler.one_in(3):
+            shape = (sampler.integer(2, 5 if len(shape) < 5 else 2),) * len(shape)
         if first := draw(
             operator, sampler, Hints(arguments=mode, shape=shape, shows_constant=True)
         ):

@@ -1,4 +1,4 @@
-"""A level is a plan: the corpus, covering cases, fixed sweeps and seeded draws, interleaved."""
+"""A level is a plan: the corpus, covering and typical cases, sweeps and a search, interleaved."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from padcheck.validation.generation.derived import refusals, stale_pairs
 from padcheck.validation.generation.huge import huge_cases
 from padcheck.validation.generation.search import search
 from padcheck.validation.generation.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS
+from padcheck.validation.generation.typical import typical
 from padcheck.validation.operators import OPERATORS
 from padcheck.validation.problems.drawing import draw
 from padcheck.validation.problems.inside import admits
@@ -44,6 +45,25 @@ class Size(NamedTuple):
     scale: float
     most_drawn: int
     most_elements: int | None = None
+
+
+class Shares(NamedTuple):
+    """How many cases of each round come from each source."""
+
+    covering: int
+    typical: int
+    swept: int
+    searched: int
+
+
+class Depth(NamedTuple):
+    """The first `chosen` covering cases are each the best of so many `candidates`. The pairs of
+    features that the first `surveyed` cases reach count as the feasible ones."""
+
+    shares: Shares
+    candidates: int
+    chosen: int
+    surveyed: int
 
 
 class Planned(NamedTuple):
@@ -68,10 +88,11 @@ _LEAST_SIMULATED = 100
 _MOST_ABRIDGED_ELEMENTS = 1 << 20
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
-# How many of each round's cases are covering ones, swept ones and the search's.
-_OPENING, _OPENING_ROUNDS, _LATER, _FUZZING = (3, 1, 0), 80, (2, 5, 1), (2, 3, 3)
+_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0), 30
+_FUZZING = Shares(covering=1, typical=3, swept=3, searched=3)
+_FOR_USERS = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 1500)
 # Choosing among candidates costs more than checking a case of padcheck's own does.
-_CANDIDATES, _OWN_CANDIDATES = (8, 260), (2, 100)
+_FOR_OWN = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
 # A domain so small that this many draws bring nothing new has no more to give.
 _MOST_FRUITLESS = 3000
 _HINTED_REPLACEMENTS = 8
@@ -113,6 +134,10 @@ class Plan(NamedTuple):
             return size._replace(most_elements=_MOST_ABRIDGED_ELEMENTS)
         return size
 
+    @property
+    def depth(self) -> Depth:
+        return _FOR_OWN if self.domain.invalid else _FOR_USERS
+
     def _sampler(self, label: str) -> Sampler:
         return seeded_sampler(self.domain, label, self._size.most_drawn)
 
@@ -129,7 +154,7 @@ class Plan(NamedTuple):
             return _distinct(_as_they_are(huge_cases(self.operator, sampler)))
         is_built_in = OPERATORS.get(self.domain.op) is self.operator
         known = [x for x in corpus() if is_built_in and admits(self.operator, self.domain, x)]
-        every = itertools.chain(_as_they_are(known), self._mixed("fixed", _LATER))
+        every = itertools.chain(_as_they_are(known), self._mixed("fixed", self.depth.shares))
         return itertools.islice(_distinct(map(self._if_small, every)), self.length())
 
     def endless(self) -> Iterator[Planned]:
@@ -171,7 +196,7 @@ class Plan(NamedTuple):
             if not most or math.prod(hints.shape or ()) <= most:
                 yield draw(self.operator, sampler, hints), hints
 
-    def _mixed(self, first_label: str, shares: tuple[int, int, int]) -> Iterator[_Drawn]:
+    def _mixed(self, first_label: str, shares: Shares) -> Iterator[_Drawn]:
         """Pass after pass of the sweeps, so a narrow domain gets as many as a wide one."""
         passes = (
             self.sweep_pass(
@@ -180,9 +205,10 @@ class Plan(NamedTuple):
             )
             for number in itertools.count()
         )
-        effort = _OWN_CANDIDATES if self.domain.invalid else _CANDIDATES
+        _, candidates, chosen, _ = self.depth
         streams = (
-            covering(self.operator, self._sampler(f"covering {self.seed}"), *effort),
+            covering(self.operator, self._sampler(f"covering {self.seed}"), candidates, chosen),
+            typical(self.operator, self._sampler(f"typical {self.seed}")),
             itertools.chain.from_iterable(passes),
             _as_they_are(search(self.operator, self.domain, self._size.most_drawn, self.seed)),
         )

@@ -15,6 +15,8 @@ class Block(Integer):
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> int:
         if call.size > 1 << 16:
             return sampler.pick((2, 4, 3))
+        if hints.is_regular:
+            return sampler.pick((2, 2, 2, 4, 4, 4, 8, 3, 16))
         return sampler.pick((2, 4, 3, 2, 4, 8, super().draw(sampler, hints, call)))
 
     def broken(self, value: int, call: Call) -> Iterator[tuple[str, Any]]:

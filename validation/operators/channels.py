@@ -66,6 +66,13 @@ def every_block(sampler: Sampler) -> Iterator[Hints]:
             yield Hints(shape=sampler.ending_in(sampler.integer(1, 5), block))
 
 
+def _packed_image(sampler: Sampler, hints: Hints) -> Hints:
+    if 5 not in sampler.domain.ranks:
+        return hints
+    batch, blocks, height, width = (sampler.integer(1, most) for most in (3, 4, 8, 16))
+    return hints._replace(shape=(batch, blocks, height, width, sampler.pick((4, 4, 8, 16))))
+
+
 def _fit(call: Call) -> Shape:
     """Spare lanes must not multiply a large tensor."""
     growth = call.arguments["block"] // (call.shape[call.arguments["axis"]] or 1)
@@ -103,4 +110,5 @@ UNPACK_CHANNELS = Operator(
     ranks=tuple(range(2, 9)),
     formula=_unpacked,
     sweeps=(every_block,),
+    typical=_packed_image,
 )

@@ -87,6 +87,8 @@ class Joined(Several):
         if hints.is_regular:
             usual = [n for n in (extent, extent, 1, 1, 4, 8, 16, 32, 64) if n * others <= spare]
             extents = [extent, *(sampler.pick(usual) for _ in range(others))]
+            if sampler.one_in(3):  # a row for a cache, or planes that are interleaved
+                extents = [sampler.pick((extent, extent, 1)), *[1] * others]
             return extents[::-1] if sampler.one_in(4) else extents
         alike = hints.whole_pages or (extent * others <= spare and sampler.one_in(5))
         most = min(spare // max(others, 1), 8 if hints.inner_axes else spare)
@@ -238,6 +240,6 @@ CONCATENATE = Operator(
         requantization,
         nearly_equal_scales,
     ),
-    quick_cases=4800,
+    quick_cases=6000,
     own_cases=4800,
 )

@@ -90,6 +90,6 @@ COPY = Operator(
     {"start": Start(default=None)},
     form=Windowed(),
     formula=lambda problem, output, index: [Read(0, index)],
-    quick_cases=3100,
+    quick_cases=4000,
     own_cases=3100,
 )

@@ -16,6 +16,8 @@ from padcheck.validation.cases.case import Shape, scaled_down
 from padcheck.validation.operators.blocks import Block
 from padcheck.validation.problems.operator import Operator, Read
 from padcheck.validation.problems.problem import Problem
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import Sampler
 
 _T = TypeVar("_T")
 
@@ -32,6 +34,14 @@ def as_nchw(values: Sequence[_T], layout: str) -> list[_T]:
 
 def in_layout(nchw: Sequence[_T], layout: str) -> list[_T]:
     return [nchw["nchw".index(letter)] for letter in layout]
+
+
+def image(sampler: Sampler, hints: Hints) -> Hints:
+    layout = sampler.pick(sampler.domain.choices["layout"])
+    channels = sampler.pick((3, 3, 4, 8, 16, 32, 1))
+    plane = (sampler.pick((4, 6, 7, 8, 8, 16, 16, 32 if channels < 8 else 5)) for _ in range(2))
+    shape = in_layout([sampler.integer(1, 2), channels, *plane], layout)
+    return hints.with_arguments(layout=layout)._replace(shape=tuple(shape))
 
 
 def _fit(powers: Shape, call: Call) -> Shape:
@@ -73,6 +83,7 @@ SPACE_TO_DEPTH = Operator(
     ranks=(4,),
     fit=partial(_fit, (0, 0, 1, 1)),
     formula=_to_depth,
+    typical=image,
 )
 DEPTH_TO_SPACE = Operator(
     "depth_to_space",
@@ -82,4 +93,5 @@ DEPTH_TO_SPACE = Operator(
     ranks=(4,),
     fit=partial(_fit, (0, 2, 0, 0)),
     formula=_to_space,
+    typical=image,
 )

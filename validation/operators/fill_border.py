@@ -85,7 +85,7 @@ class Border(Argument):
             return int(height > 1), 1, 0, 2
         if hints.is_regular:
             return _four(
-                tuple(sampler.pick((1, 2, 3, 4, 8)) for _ in range(sampler.pick((1, 1, 2))))
+                tuple(sampler.pick((1, 1, 2, 3, 4, 8)) for _ in range(sampler.pick((1, 1, 2, 4))))
             )
         planes, room, most = math.prod(filter(None, outer)), sampler.room(call.shape), 1
         while most < 64 and planes * (height + 4 * most) * (width + 4 * most) <= room:
@@ -238,6 +238,6 @@ FILL_BORDER = Operator(
     form=Ringed(),
     formula=_formula,
     sweeps=(unequal_sides, thick_sides),
-    quick_cases=4700,
+    quick_cases=5900,
     own_cases=4700,
 )

@@ -16,7 +16,7 @@ from padcheck.validation.arguments.constant import Constant
 from padcheck.validation.arguments.numbers import Choice
 from padcheck.validation.cases.case import Shape, scaled_down
 from padcheck.validation.operators.borders import Pairs
-from padcheck.validation.operators.depth import as_nchw, in_layout
+from padcheck.validation.operators.depth import as_nchw, image, in_layout
 from padcheck.validation.problems.operator import Operator, Read
 from padcheck.validation.problems.problem import Problem
 from padcheck.validation.sampling.features import Count, Measures
@@ -133,5 +133,6 @@ IM2COL = Operator(
     ranks=(4,),
     fit=_fit,
     formula=_formula,
+    typical=image,
     sweeps=(strides_by_dilations,),
 )

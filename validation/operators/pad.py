@@ -74,13 +74,7 @@ class Padding(Argument):
             return [(0, 0) if n == 1 or (n > 64 > shape[-1]) else (2, 1) for n in shape]
         axes = list(hints.free_axes(call.rank))
         if hints.is_regular:
-            usual = (1, 2, 3, 4, 8, 16) if size < 1 << 13 else (1, 2, 3, 4)
-            amount, axes = (
-                sampler.pick(usual),
-                sampler.pick((axes[-2:], axes[-1:], axes[-3:-1] or axes)),
-            )
-            pair = sampler.pick(((amount, amount), (amount, amount), (0, amount), (amount, 0)))
-            return [pair if axis in axes else (0, 0) for axis in range(call.rank)]
+            return _regular(sampler, axes, call)
         style = sampler.below(4)
         if style == 0:
             axes = axes[-2:]
@@ -125,6 +119,21 @@ class Padding(Argument):
 
     def zone(self, value: Pairs, call: Call, index: Sequence[int]) -> str:
         return border_zone(index, call.shape, value)
+
+
+def _regular(sampler: Sampler, free: Sequence[int], call: Call) -> Pairs:
+    """The plane of an image, channels first or last, or its rows alone."""
+    usual = (1, 2, 3, 4, 8, 16) if call.size < 1 << 13 else (1, 2, 3, 4)
+    planes = free[-3:-1] if call.shape[-1] <= 4 else free[-2:]
+    axes = sampler.pick((planes, planes, planes, free[-1:], free[-2:], free[-3:-1])) or free
+    one, other = sampler.pick(usual), sampler.pick(usual)
+    pairs = (one, one), (one, one), (one, other), (other, one), (0, one), (one, 0)
+    pair = sampler.pick(pairs)
+    is_uniform = sampler.one_in(2)
+    return [
+        (0, 0) if axis not in axes else pair if is_uniform else sampler.pick(pairs)
+        for axis in range(call.rank)
+    ]
 
 
 def _nearest_allowed(extent: int, pair: Pair, mode: str, options: Sequence[str]) -> Pair:
@@ -237,6 +246,6 @@ PAD = Operator(
     },
     formula=_formula,
     sweeps=(folds, subsets_of_axes, widths_by_amounts, long_amounts, crops),
-    quick_cases=8400,
+    quick_cases=10_500,
     own_cases=8400,
 )

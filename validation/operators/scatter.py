@@ -44,6 +44,9 @@ class Scattered(Indexed):
     ) -> Any:
         return function(*arrays[:2], **arguments, out=arrays[2].copy())
 
+    def hints(self, problem: Problem) -> Hints:
+        return super().hints(problem)._replace(shape=problem.outputs[0].box.shape)
+
     def draw(self, sampler: Sampler, hints: Hints, call: Call, case: Case) -> Case:
         """The hinted shape is the output's, or nearly that of the updates."""
         axis = call.arguments["axis"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -31,6 +32,12 @@ class Sizes(Argument):
         left = call.shape[call.arguments["axis"]]
         count = min(sampler.pick((2, 2, 3, 3, 4, 1, 5, 9)), left)
         sizes = [0] if sampler.allows("empty") and sampler.one_in(10) else []
+        unit = math.gcd(left, max(left // 8, 1)) if hints.is_regular else 1
+        if unit > 1 and sampler.one_in(2):  # whole units, with a run of equal parts among them
+            equal = [unit * sampler.integer(1, max(left // unit // count, 1) + 1)] * (count - 1)
+            if sum(equal) < left:
+                odd = left - sum(equal)
+                return (odd, *equal) if sampler.one_in(2) else (*equal, odd)
         is_even = sampler.one_in(2 if hints.is_regular else 4) and not hints.is_huge
         for others in range(count - 1, 0, -1):
             sizes.append(

@@ -29,7 +29,11 @@ class Steps(PerAxis):
         return tuple(1 if step is None else step for step in value or (1,) * call.rank)
 
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Any:
-        return None if sampler.one_in(4) else super().draw(sampler, hints, call)
+        if sampler.one_in(4):
+            return None
+        steps = super().draw(sampler, hints, call)
+        usual = sampler.pick((2, 2, 2, -1)) if hints.is_regular and not sampler.one_in(4) else None
+        return tuple(usual if usual and step != 1 else step for step in steps)
 
     def _on_axis(self, sampler: Sampler, call: Call, axis: int) -> int:
         return sampler.pick((2, -1, 2, 3, -2, -3, 4, call.shape[axis] + 1, sampler.extent(70)))
@@ -48,7 +52,7 @@ class Bounds(Argument):
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> BoundList:
         steps = call.arguments["step"] or (1,) * call.rank
         return tuple(
-            self._bound(sampler, n, (step > 0) == (self.name == "start"), step > 0)
+            self._bound(sampler, hints, n, step)
             if axis in hints.free_axes(call.rank) and sampler.one_in(2 if call.rank < 4 else 3)
             else sampler.pick(
                 (None, None, 0 if self.name == "start" else n) if step > 0 else [None]
@@ -60,19 +64,24 @@ class Bounds(Argument):
         given = [(a, b) for a, b in enumerate(value) if b is not None]
         whole = [(0, -n) if self.name == "start" else (n,) for n in call.shape]
         axes = [axis for axis, bound in given if bound not in whole[axis]]
-        first = slice(value[-1], None) if self.name == "start" else slice(value[-1])
+        n = call.shape[-1]
+        last = range(n)[value[-1] :].start if self.name == "start" else range(n)[: value[-1]].stop
         return touched_axes(self.name, call, axes) | {
-            f"last {self.name}": first.indices(call.shape[-1])[self.name == "stop"],
+            f"last {self.name}": last,
             f"{self.name} written negative": any(bound < 0 for _, bound in given),
             f"{self.name} past the end": any(abs(b) > call.shape[axis] for axis, b in given),
         }
 
-    def _bound(self, sampler: Sampler, n: int, is_low: bool, forwards: bool) -> int:
+    def _bound(self, sampler: Sampler, hints: Hints, n: int, step: int) -> int:
+        forwards = step > 0
+        is_low = forwards == (self.name == "start")
         if sampler.one_in(6):
             far = sampler.pick((n + 1, n + 7, 2**31 - 1, 2**63 - 1))
             return -far if is_low else far
         most = n if sampler.one_in(8) else min(n // 2, 64)
         cut = sampler.extent(most) if most else 0
+        if hints.is_regular:  # the other phase of a step, a half, or whole vectors
+            cut = min(sampler.pick((abs(step) - 1, abs(step) - 1, 1, n // 2, 8)), most)
         bound = (cut if is_low else n - cut) - (not forwards)
         return bound - n if bound < 0 or (bound < n and sampler.one_in(3)) else bound
 

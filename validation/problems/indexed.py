@@ -99,19 +99,22 @@ class Indexed(Form):
         }
 
     def hints(self, problem: Problem) -> Hints:
-        indexed = problem.outputs[0] if self.DISTINCT else problem.inputs[0]
-        return Hints(shape=indexed.box.shape, extents=[problem.inputs[1].box.size])
+        return Hints(shape=problem.call.shape, extents=[problem.inputs[1].box.size])
 
     def draw_indices(self, sampler: Sampler, hints: Hints, shape: Shape, extent: int) -> TensorSpec:
         dtype = sampler.pick(INDEX_TYPES) if extent < 2**31 else INDEX_TYPES[-1]
-        hints = hints._replace(pitch=0, layouts=hints.layouts if sampler.one_in(2) else None)
+        layouts = sampler.pick((hints.layouts, None, ("gapped", "dense")))
+        hints = hints._replace(pitch=0, layouts=layouts)
         spec = sampler.tensor(shape, dtype, hints, may_overlap=not self.DISTINCT)
         spec, count = replace(spec, dtype=dtype.value), math.prod(shape)
-        style = sampler.below(6)
+        style = sampler.below(8)
         if not extent or (style < 2 and count > 16) or count > _MOST_LISTED:
             return spec
-        if style == 2:  # a run, as when rows are taken from a cache or added to one
+        if style in (2, 6, 7):  # a run, as when rows are taken from a cache or added to one
             values = (np.arange(count) + sampler.pick((0, extent - count, 1))) % extent
+            if style > 2 and count > 3:  # one that is a run only at a glance
+                at = sampler.integer(1, count - 3)
+                values[at : at + 2] = values[at : at + 2][::-1].copy()
         else:
             values = seeded_indices(sampler.below(100), count, extent, self.DISTINCT)
             values = np.roll(values if style % 2 else extent - 1 - values, sampler.below(3))

@@ -27,7 +27,8 @@ from padcheck.validation.problems.blocks import allocated
 from padcheck.validation.problems.form import Form
 from padcheck.validation.problems.problem import Problem, Role
 from padcheck.validation.sampling.domain import Domain
-from padcheck.validation.sampling.sampler import Sweep
+from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.sampler import Sampler, Sweep
 
 
 class Read(NamedTuple):
@@ -49,7 +50,8 @@ class Operator:
     takes and the arguments as written; it gives the results' shapes or raises InvalidArgument.
 
     The rest is optional. `fit` changes a drawn shape to one that the drawn arguments allow, and
-    `formula` lets tensors be checked that are too large to run the function on.
+    `formula` lets tensors be checked that are too large to run the function on. `typical` turns
+    the hints for a common tensor into those for this operator's common calls.
     """
 
     name: str
@@ -61,10 +63,11 @@ class Operator:
     fit: Callable[[Call], Shape] | None = None
     formula: Formula | None = None
     sweeps: tuple[Sweep, ...] = ()
+    typical: Callable[[Sampler, Hints], Hints] | None = None
     gives_list: bool = False
     # The size of the quick plan for a user's target, and for padcheck's own kernels, which
     # most operators share.
-    quick_cases: int = 4000
+    quick_cases: int = 5000
     own_cases: int = 600
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from padcheck.reference.dtypes import Array
+from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.validation.arguments.argument import Call
 from padcheck.validation.cases.case import (
@@ -71,8 +71,8 @@ class Several(Form):
             for shape, quantization in zip(shapes, quantizations, strict=True)
         ]
         if len(sources) > 1 and not hints.is_aimed and sampler.one_in(6):
-            as_views = sampler.domain.strided and sampler.one_in(2)
-            sources = _views_of_one(sampler, sources) if as_views else _one_twice(sampler, sources)
+            ways = [_one_twice, _views_of_one, _from_one_start]
+            sources = sampler.pick(ways if sampler.domain.strided else ways[:1])(sampler, sources)
         return tuple(sources)
 
     def broken(self, case: Case, call: Call) -> Iterator[tuple[str, Case]]:
@@ -88,6 +88,16 @@ class Several(Form):
 def _one_twice(sampler: Sampler, sources: list[TensorSpec]) -> list[TensorSpec]:
     first, second = sampler.shuffled(range(len(sources)))[:2]
     sources[first] = sources[second] = replace(sources[first], buffer=0)
+    return sources
+
+
+def _from_one_start(sampler: Sampler, sources: list[TensorSpec]) -> list[TensorSpec]:
+    """Two views that differ only in their strides, as a matrix and its transpose do."""
+    first, second = sampler.shuffled(range(len(sources)))[:2]
+    hints = Hints(layouts=(sampler.pick(("rows", "permuted", "gapped")), "dense"), offsets=(0, 0))
+    other = sampler.tensor(sources[first].shape or (), DataType.UINT8, hints)
+    sources[first] = replace(sources[first], buffer=0)
+    sources[second] = replace(sources[first], element_strides=other.element_strides)
     return sources
 
 

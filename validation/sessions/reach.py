@@ -10,8 +10,6 @@ from padcheck.validation.problems.measures import measures
 from padcheck.validation.reports.results import Coverage
 from padcheck.validation.sampling.features import Pairs, features
 
-# The pairs that this many of a plan's first cases reach count as the feasible ones.
-_SURVEYED, _OWN_SURVEYED = 1500, 300
 # A target that has dropped this many cases of a type, mode or rank has had its chance at it.
 _DROPS_THAT_COUNT = 8
 
@@ -19,7 +17,7 @@ _DROPS_THAT_COUNT = 8
 class Reach:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.to_survey = _OWN_SURVEYED if plan.domain.invalid else _SURVEYED
+        self.to_survey = plan.depth.surveyed
         self._feasible, self._met = Pairs(), Pairs()
         self._features: dict[str, list[str]] = {}
         self._classes: dict[str, None] = {}
