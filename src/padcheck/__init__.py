@@ -7,7 +7,14 @@ if TYPE_CHECKING:
     from padcheck import arguments, device, reference, strategies
     from padcheck.validation.api import check
     from padcheck.validation.errors import CheckFailed, CheckIncomplete, Unsupported
-    from padcheck.validation.targets.declaring import array_target, kernel_target, operator, target
+    from padcheck.validation.targets.building import build
+    from padcheck.validation.targets.declaring import (
+        array_target,
+        command_target,
+        kernel_target,
+        operator,
+        target,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,7 +23,9 @@ __all__ = [
     "Unsupported",
     "arguments",
     "array_target",
+    "build",
     "check",
+    "command_target",
     "device",
     "kernel_target",
     "operator",
@@ -31,6 +40,8 @@ _HOMES = {
     "Unsupported": "validation.errors",
     "check": "validation.api",
     "array_target": "validation.targets.declaring",
+    "build": "validation.targets.building",
+    "command_target": "validation.targets.declaring",
     "kernel_target": "validation.targets.declaring",
     "operator": "validation.targets.declaring",
     "target": "validation.targets.declaring",

@@ -30,15 +30,16 @@ Device = Annotated[
     str | None,
     typer.Option(
         help="gpu, cpu, pocl, oclgrind, host, platform:device indices, or part of a name."
-        " Default: PYOPENCL_CTX, else the first GPU, else the first OpenCL CPU.",
+        " Default: PYOPENCL_CTX, else the first GPU, else the first OpenCL CPU."
+        " For torch, CuPy and JAX targets: cuda, cuda:N or host. Default: CUDA, if there is one.",
     ),
 ]
 Targets = Annotated[
     list[str] | None,
     typer.Option(
         "--target",
-        help="FILE.py, FILE.py:NAME, numpy, torch, onnxruntime or opencv. May be repeated."
-        " Default: padcheck's own operators.",
+        help="FILE.py, FILE.py:NAME, numpy, torch, cupy, onnxruntime or opencv."
+        " May be repeated. Default: padcheck's own operators.",
     ),
 ]
 Ops = Annotated[

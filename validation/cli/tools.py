@@ -20,6 +20,7 @@ from padcheck.validation.reports.results import read_results, write_results
 from padcheck.validation.reports.text import headline, table
 from padcheck.validation.running.messages import Setup
 from padcheck.validation.running.pool import Pool
+from padcheck.validation.runtimes import cuda
 from padcheck.validation.runtimes.host import host_info
 from padcheck.validation.runtimes.opencl.drivers import (
     HOW_TO_GET,
@@ -28,7 +29,7 @@ from padcheck.validation.runtimes.opencl.drivers import (
     simulator_library,
 )
 from padcheck.validation.runtimes.runtime import DeviceInfo
-from padcheck.validation.targets.starter import write_starter
+from padcheck.validation.targets.starter import StarterKind, write_starter
 
 
 def _listed(device: str) -> list[DeviceInfo]:
@@ -54,19 +55,26 @@ def devices() -> int:
     for name, sign in ("gpu", "gpu"), ("pocl", POCL_PLATFORM), (SIMULATOR, "simulator"):
         if sign not in present:
             say(f"no {name}: {HOW_TO_GET[name]}")
+    if cuda.PLATFORM in present:
+        say("cuda:N is for torch, CuPy and JAX targets, and the other devices are OpenCL's")
+    else:
+        say(f"no cuda: {cuda.HOW_TO_GET}")
     return Exit.CONFORMS
 
 
 def new(
     op: Annotated[str, typer.Argument(help="The operator.")],
     file: Annotated[Path, typer.Argument(metavar="FILE.py", help="The file to create.")],
+    kind: Annotated[
+        StarterKind, typer.Option(case_sensitive=False, help="What the kernel is written in.")
+    ] = StarterKind.OPENCL,
 ) -> int:
-    """Write a working kernel and its target, to start from."""
+    """Write a kernel and its target, to start from."""
     (name, *others) = o.operator_names([op])
     if others:
         raise BadInput("name one operator")
     o.require_writable([file])
-    for line in write_starter(name, file):
+    for line in write_starter(name, file, kind):
         say(line)
     return Exit.CONFORMS
 

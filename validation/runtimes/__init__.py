@@ -7,20 +7,27 @@ import os
 from collections.abc import Collection
 
 from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.runtimes import cuda
+from padcheck.validation.runtimes.agent import Command
+from padcheck.validation.runtimes.agent.memory import AgentRuntime
+from padcheck.validation.runtimes.arrays import choice
 from padcheck.validation.runtimes.host import HOST, HostRuntime
 from padcheck.validation.runtimes.opencl import drivers
 from padcheck.validation.runtimes.runtime import DeviceInfo, Events, Runtime
 
 # The arrays of padcheck's own operators, which run on OpenCL or on the host.
 OWN_ARRAYS = "padcheck"
+# Those of the built-in torch targets, which stay on the host unless CUDA is asked for.
+BUILT_IN_TORCH = "built-in torch"
 
 
 def prepare(device: str | None) -> None:
     """Sets the environment of a worker, before it loads any target."""
     drivers.prepare(device)
+    choice.prepare(device)
 
 
-def before_opening(arrays: Collection[str]) -> None:
+def before_opening(arrays: Collection[str | Command]) -> None:
     """Once the targets are loaded, and these kinds of arrays are known to be needed."""
     drivers.configure_simulator()  # again: a target's file may have changed the settings
     if "pyopencl" in arrays:
@@ -39,8 +46,14 @@ def _opencl(device: str | None) -> Runtime:
     return open_opencl(device)
 
 
-def open_runtime(arrays: str, device: str | None, events: Events) -> Runtime:
+def open_runtime(arrays: str | Command, device: str | None, events: Events) -> Runtime:
     """The runtime for a target that takes this kind of array."""
+    if isinstance(arrays, Command):
+        return AgentRuntime(arrays, events)
+    if arrays == BUILT_IN_TORCH:
+        return choice.for_built_in_torch(device, events)
+    if arrays in ("torch", "cupy", "jax"):
+        return choice.for_users_target(arrays, device, events)
     is_host = (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == HOST
     if arrays == "numpy" or (arrays == OWN_ARRAYS and is_host):
         return HostRuntime()
@@ -56,7 +69,7 @@ def named_device(device: str) -> DeviceInfo:
 
 def list_devices() -> list[DeviceInfo]:
     if not importlib.util.find_spec("pyopencl"):
-        return []
+        return cuda.list_devices()
     from padcheck.validation.runtimes.opencl.devices import opencl_devices
 
-    return [info for info, _ in opencl_devices()]
+    return [info for info, _ in opencl_devices()] + cuda.list_devices()

@@ -7,7 +7,7 @@ import inspect
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
 
 from msgspec.structs import replace
@@ -19,7 +19,9 @@ from padcheck.validation.errors import BadInput, unknown
 from padcheck.validation.operators import OPERATORS
 from padcheck.validation.problems.declared import DeclaredOperator, declared_operator
 from padcheck.validation.problems.operator import Operator
+from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.sampling.domain import FREEDOMS, Domain, Strided
+from padcheck.validation.targets.command import CommandTarget
 from padcheck.validation.targets.target import ArrayTarget, KernelTarget, Target, Tolerance
 
 _T = TypeVar("_T")
@@ -148,10 +150,21 @@ def _top_level() -> dict[str, Any]:
     return frame.f_globals
 
 
+def target_folder() -> str:
+    return os.path.abspath(os.path.dirname(_top_level().get("__file__") or ""))
+
+
+def command_words(command: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
+    words = list(command) if isinstance(command, list | tuple) else []
+    if not words or not all(isinstance(word, str | os.PathLike) for word in words):
+        raise BadInput(f"a command is a list of words, such as ['./agent'], not {command!r}")
+    return tuple(map(os.fspath, words))
+
+
 def declare(
     kind: type[Target],
     op: str | Operator,
-    arrays: str,
+    arrays: str | Command,
     parameters: tuple[str, ...],
     options: TargetOptions,
 ) -> Decorator:
@@ -163,8 +176,7 @@ def declare(
         raise BadInput("where must be a function that takes a case")
     tolerance = Tolerance(options.get("ties") != "even", not options.get("nan_payloads", True))
     slack = _whole_number("read_slack", options.get("read_slack", 0), 0, _MOST_SLACK)
-    folder = os.path.dirname(_top_level().get("__file__") or "")
-    named = _listed(options.get("files", ()))
+    folder, named = target_folder(), _listed(options.get("files", ()))
     files = tuple(os.path.abspath(os.path.join(folder, file)) for file in named)
 
     def decorate(function: Callable[..., Any]) -> Target:
@@ -204,7 +216,7 @@ def target(
     The arrays are views of padcheck's guarded memory. `dtypes`, `modes` and `ranks` default to
     all; `strided`, `empty` and the like are opt-in. `where(case)` drops the cases it is false for.
     """
-    library = _library(arrays, ("numpy", "pyopencl"))
+    library = _library(arrays, ("numpy", "pyopencl", "torch", "cupy"))
     return declare(Target, op, library, ("case", "inputs", "outputs"), options)
 
 
@@ -217,7 +229,33 @@ def array_target(
     op: str | Operator, *, arrays: str = "numpy", **options: Unpack[TargetOptions]
 ) -> Decorator:
     """Declare `function(case, inputs)`, which returns its result or a list. See `target`."""
-    return declare(ArrayTarget, op, _library(arrays, ("numpy",)), ("case", "inputs"), options)
+    library = _library(arrays, ("numpy", "torch", "cupy", "jax"))
+    if library == "jax" and options.get("strided"):
+        raise BadInput("JAX arrays have no strides, so a target of them cannot be strided")
+    return declare(ArrayTarget, op, library, ("case", "inputs"), options)
+
+
+def command_target(
+    op: str | Operator,
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    name: str | None = None,
+    **options: Unpack[TargetOptions],
+) -> Target:
+    """Declare an agent: a program built with padcheck_agent.h. See `target` for the options.
+
+    The command runs in the target file's folder, and may be any that carries the agent's standard
+    input and output, such as qemu, ssh or adb.
+    """
+    if name is not None and not (isinstance(name, str) and name):
+        raise BadInput(f"a target's name is a word, not {name!r}")
+
+    def in_agent() -> None:
+        raise BadInput("a command target runs only in its agent; give it to padcheck.check")
+
+    in_agent.__name__ = name or f"{operator_of(op).name}_agent"
+    agent = Command(command_words(command), target_folder())
+    return declare(CommandTarget, op, agent, (), options)(in_agent)
 
 
 def operator(

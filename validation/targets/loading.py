@@ -21,6 +21,7 @@ from padcheck.validation.targets.target import Target
 _LIBRARIES = {
     "numpy": "numpy",
     "torch": "torch",
+    "cupy": "cupy-cuda13x or cupy-cuda12x",
     "onnxruntime": "onnx and onnxruntime",
     "opencv": "opencv-python-headless",
 }

@@ -12,6 +12,7 @@ from padcheck.validation.cases.case import Case
 from padcheck.validation.outcome import Failed
 from padcheck.validation.problems.operator import Operator
 from padcheck.validation.problems.problem import Operand, Problem, Role
+from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.runtime import Runtime
 from padcheck.validation.sampling.domain import Domain
 
@@ -40,7 +41,8 @@ class Target:
     name: str
     operator: Operator
     domain: Domain
-    arrays: str
+    # The library whose arrays it takes, or the command of the agent that holds them.
+    arrays: str | Command
     function: Callable[..., Any]
     where: Callable[[Any], object] | None = None
     files: tuple[str, ...] = ()

@@ -1,7 +1,8 @@
-"""numpy as a target."""
+"""numpy as a target. CuPy's targets share these functions, since numpy hands its calls on."""
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def numpy_pad(case: Any, inputs: list[Array]) -> Any:
 
 @array_target("concatenate", strided=True, empty=True)
 def numpy_concatenate(case: Any, inputs: list[Array]) -> Any:
-    return np.concatenate(inputs, case.axis)
+    return np.concatenate(inputs, case.written.axis)
 
 
 @array_target("copy", strided=True, empty=True)
@@ -36,3 +37,56 @@ def numpy_fill_border(case: Any, inputs: list[Array]) -> Any:
     if case.mode == "constant":
         return np.pad(valid, padding, constant_values=case.constant)
     return np.pad(valid, padding, "edge")
+
+
+@array_target("transpose", strided=True, empty=True)
+def numpy_transpose(case: Any, inputs: list[Array]) -> Any:
+    return np.transpose(inputs[0], case.written.axes).copy()
+
+
+@array_target("strided_slice", strided=True, empty=True)
+def numpy_strided_slice(case: Any, inputs: list[Array]) -> Any:
+    return inputs[0][tuple(map(slice, case.start, case.stop, case.step))].copy()
+
+
+@array_target("flip", strided=True, empty=True)
+def numpy_flip(case: Any, inputs: list[Array]) -> Any:
+    return np.flip(inputs[0], case.written.axes).copy()
+
+
+@array_target("roll", strided=True, empty=True)
+def numpy_roll(case: Any, inputs: list[Array]) -> Any:
+    return np.roll(inputs[0], case.shifts, tuple(range(inputs[0].ndim)))
+
+
+@array_target("tile", strided=True, empty=True)
+def numpy_tile(case: Any, inputs: list[Array]) -> Any:
+    return np.tile(inputs[0], case.repeats)
+
+
+@array_target("reshape", strided=True, empty=True)
+def numpy_reshape(case: Any, inputs: list[Array]) -> Any:
+    return np.reshape(inputs[0], case.written.shape)
+
+
+@array_target("split", strided=True, empty=True)
+def numpy_split(case: Any, inputs: list[Array]) -> Any:
+    cuts = list(itertools.accumulate(case.sizes[:-1]))
+    return [part.copy() for part in np.split(inputs[0], cuts, case.written.axis)]
+
+
+@array_target("stack", strided=True, empty=True)
+def numpy_stack(case: Any, inputs: list[Array]) -> Any:
+    return np.stack(inputs, case.written.axis)
+
+
+@array_target("gather", strided=True, empty=True, negative_indices=True)
+def numpy_gather(case: Any, inputs: list[Array]) -> Any:
+    return np.take(inputs[0], inputs[1], case.written.axis)
+
+
+@array_target("scatter", strided=True, empty=True, negative_indices=True)
+def numpy_scatter(case: Any, inputs: list[Array]) -> Any:
+    updates, indices, out = inputs
+    out[(*[slice(None)] * case.axis, indices)] = updates
+    return out

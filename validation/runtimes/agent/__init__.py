@@ -1,0 +1,19 @@
+"""The agent runtime: a program that runs kernels elsewhere, and speaks on its standard streams."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+HEADER = Path(__file__).with_name("padcheck_agent.h")
+
+
+class Command(NamedTuple):
+    """What starts an agent, and in which folder."""
+
+    words: tuple[str, ...]
+    folder: str
+
+    def __str__(self) -> str:
+        return shlex.join(self.words)

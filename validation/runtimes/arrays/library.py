@@ -1,0 +1,140 @@
+"""What a runtime needs of an array library, and the runtime that hands out its arrays."""
+
+from __future__ import annotations
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from padcheck.reference.dtypes import Array, DataType
+from padcheck.reference.layout import Layout, dense_strides
+from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, require_alike
+
+_BUILD_LOG_SHOWN = 1200
+
+
+class Memory(NamedTuple):
+    """A block's bytes, on the CUDA device with this ordinal or else on the host."""
+
+    address: int
+    size: int
+    ordinal: int | None = None
+
+    def as_numpy(self) -> Array:
+        """On a device, this array may be described but never read."""
+        return np.frombuffer((ctypes.c_ubyte * self.size).from_address(self.address), np.uint8)
+
+
+class Library(ABC):
+    name: str
+    # The class of its arrays.
+    array_type: type
+    negative_strides = False
+    # It would copy memory that is less aligned, and a copy has no guards.
+    alignment = 1
+
+    @property
+    def dtypes(self) -> tuple[DataType, ...]:
+        return tuple(DataType)
+
+    @abstractmethod
+    def sees_cuda(self) -> bool: ...
+
+    @abstractmethod
+    def use(self, ordinal: int | None) -> None:
+        """Make this CUDA device, or the host, the one that the target works on."""
+
+    @abstractmethod
+    def view(self, memory: Memory, layout: Layout, dtype: DataType) -> Any: ...
+
+    @abstractmethod
+    def from_numpy(self, array: Array, ordinal: int | None) -> Any: ...
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> Array:
+        """With the same type and bits."""
+
+    def classify(self, error: BaseException) -> Failed | Skipped | None:
+        return None
+
+
+def build_failure(error: BaseException) -> Failed:
+    """A compiler's last words are the ones that name the fault."""
+    return Failed("build_error", f"the kernel does not build\n{str(error)[-_BUILD_LOG_SHOWN:]}")
+
+
+class WithArrays(Runtime):
+    """The blocks of another runtime, whose allocations are `Memory`, as a library's arrays.
+
+    Results are stored by way of the host, so that no copy of the library's is taken on trust.
+    """
+
+    def __init__(self, inner: Runtime, library: Library) -> None:
+        self._inner, self._library, self.info = inner, library, inner.info
+        checks = inner.abilities.checks
+        if library.alignment > 1:
+            checks += f" (exact behind an operand only for multiples of {library.alignment} bytes)"
+        self.abilities = inner.abilities._replace(
+            checks=checks, dtypes=library.dtypes, negative_strides=library.negative_strides
+        )
+        self._margins: list[Margins] = []
+
+    def place(self, requests: Sequence[Request]) -> list[Margins]:
+        least = self._library.alignment
+        aligned = [each._replace(alignment=max(each.alignment, least)) for each in requests]
+        self._margins = self._inner.place(aligned)
+        return self._margins
+
+    def write(self, block: int, offset: int, content: Array) -> None:
+        self._inner.write(block, offset, content)
+
+    def read(self, block: int, offset: int, count: int) -> Array:
+        return self._inner.read(block, offset, count)
+
+    def allocation(self, block: int) -> Memory:
+        held = self._inner.allocation(block)
+        return held if isinstance(held, Memory) else Memory(held.ctypes.data, held.nbytes)
+
+    def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        return self._library.view(self.allocation(block), layout, dtype)
+
+    def _on_host(self, block: int, layout: Layout, dtype: DataType) -> tuple[Array, Array]:
+        """A block's bytes as they are now, and this view of them."""
+        content = self.read(block, self._margins[block].front, self.allocation(block).size)
+        return content, layout.view(content.view(dtype.storage))
+
+    def dense(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        if not layout.offset and layout.strides == dense_strides(layout.shape):
+            return self.view(block, layout, dtype)
+        _, view = self._on_host(block, layout, dtype)
+        return self._library.from_numpy(view.copy(), self.allocation(block).ordinal)
+
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
+        self.wait()  # the result may still be in the making, on any stream
+        if not isinstance(result, np.ndarray | self._library.array_type):
+            kind = type(result).__name__
+            raise Failed("error", f"the target returned a {kind}, not a {self._library.name} array")
+        array = result if isinstance(result, np.ndarray) else self._library.to_numpy(result)
+        content, view = self._on_host(block, layout, dtype)
+        require_alike(array.shape, array.dtype, view)
+        view.view(dtype.bits)[...] = array.view(dtype.bits)
+        self.write(block, self._margins[block].front, content)
+
+    def start(self) -> None:
+        self._inner.start()
+
+    def wait(self) -> None:
+        self._inner.wait()
+
+    def classify(self, error: BaseException) -> Failed | Skipped | None:
+        return self._inner.classify(error) or self._library.classify(error)
+
+    def is_healthy(self) -> bool:
+        return self._inner.is_healthy()
+
+    def guard_at(self, address: int) -> tuple[int, int] | None:
+        return self._inner.guard_at(address)

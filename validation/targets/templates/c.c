@@ -1,0 +1,8 @@
+// $op on dense tensors.
+
+#include <stdint.h>
+
+void my_$op(float *output, const float *source, int64_t count)
+{
+    // Your kernel: write the `count` elements of the output.
+}
