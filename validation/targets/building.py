@@ -25,7 +25,12 @@ def _scratch() -> Path:
     if shared := os.environ.get("PADCHECK_SCRATCH"):
         return Path(shared)
     own, process = tempfile.mkdtemp(prefix="padcheck-"), os.getpid()
-    atexit.register(lambda: os.getpid() == process and shutil.rmtree(own, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == process:  # and not a forked child
+            shutil.rmtree(own, ignore_errors=True)
+
     return Path(own)
 
 

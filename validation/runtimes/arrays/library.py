@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,8 @@ class Memory(NamedTuple):
 
     def as_numpy(self) -> Array:
         """On a device, this array may be described but never read."""
-        return np.frombuffer((ctypes.c_ubyte * self.size).from_address(self.address), np.uint8)
+        described = {"shape": (self.size,), "typestr": "|u1", "data": (self.address, False)}
+        return np.asarray(SimpleNamespace(__array_interface__=described | {"version": 3}))
 
 
 class Library(ABC):

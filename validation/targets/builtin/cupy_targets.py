@@ -8,17 +8,23 @@ import cupy  # noqa: F401 (so that it is missed as any built-in target's library
 from msgspec.structs import replace
 
 from padcheck.validation.targets.builtin import numpy_targets
+from padcheck.validation.targets.declaring import array_target
 from padcheck.validation.targets.target import Target
 
 
-def _on_cupy(target: Target) -> Target:
+def _on_cupy(target: Target, prefix: str = "") -> Target:
     """CuPy compiles for each type, and a quantized one is only an integer type again."""
     dtypes = tuple(dtype for dtype in target.domain.dtypes if not dtype.is_quantized)
-    domain, name = replace(target.domain, dtypes=dtypes), f"cupy_{target.operator.name}"
+    domain, name = replace(target.domain, dtypes=dtypes), f"cupy_{prefix}{target.operator.name}"
     return dataclasses.replace(target, name=name, domain=domain, arrays="cupy")
 
 
-cupy_pad = _on_cupy(numpy_targets.numpy_pad)
+_pad = numpy_targets.numpy_pad.function
+_FOLDED = ["reflect", "symmetric", "wrap"]
+
+cupy_pad = _on_cupy(array_target("pad", strided=True, empty=True)(_pad))
+# Wide amounts have their own target, so that failures there do not stop the other's checks.
+cupy_wide_pad = _on_cupy(array_target("pad", modes=_FOLDED, wide=True)(_pad), "wide_")
 cupy_concatenate = _on_cupy(numpy_targets.numpy_concatenate)
 cupy_copy = _on_cupy(numpy_targets.numpy_copy)
 cupy_fill_border = _on_cupy(numpy_targets.numpy_fill_border)

@@ -88,5 +88,6 @@ def numpy_gather(case: Any, inputs: list[Array]) -> Any:
 @array_target("scatter", strided=True, empty=True, negative_indices=True)
 def numpy_scatter(case: Any, inputs: list[Array]) -> Any:
     updates, indices, out = inputs
-    out[(*[slice(None)] * case.axis, indices)] = updates
+    places: tuple[Any, ...] = (*[slice(None)] * case.axis, indices)
+    out[places] = updates
     return out

@@ -64,6 +64,7 @@ def _copied(x: Any) -> Any:
 
 @_target(
     "pad",
+    dtypes=[dtype for dtype in _TYPES if not dtype.is_complex],  # it takes the constant as a float
     modes=["constant"],
     empty=False,
     cropping=True,
