@@ -55,6 +55,10 @@ def open_runtime(arrays: str | Command, device: str | None, events: Events) -> R
     if arrays in ("torch", "cupy", "jax"):
         return choice.for_users_target(arrays, device, events)
     is_host = (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == HOST
+    if arrays == "numpy" and drivers.is_simulator(device) and importlib.util.find_spec("pyopencl"):
+        from padcheck.validation.runtimes.opencl.simulator import HostBesideSimulator
+
+        return HostBesideSimulator()
     if arrays == "numpy" or (arrays == OWN_ARRAYS and is_host):
         return HostRuntime()
     if is_host:
