@@ -141,7 +141,11 @@ class Plan(NamedTuple):
         if self.level is Level.HUGE:
             return None
         sampler = self._sampler(f"in place of {dropped.id} {attempt}")
-        hints = dropped.hints._replace(dtype=None, layouts=None) if attempt > 3 else dropped.hints
+        hints = dropped.hints
+        if attempt > 3:  # a hinted constant fits only the hinted type
+            hints = hints._replace(
+                dtype=hints.dtype if hints.shows_constant else None, layouts=None
+            )
         case = draw(self.operator, sampler, hints if attempt <= _HINTED_REPLACEMENTS else Hints())
         case, _ = self._if_small((case, hints))
         if case is None:
