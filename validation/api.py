@@ -64,7 +64,7 @@ _workers = _Workers()
 
 def _source(target: Target | str | None) -> Source:
     if target is None or isinstance(target, str | os.PathLike):
-        return Spec.parse(os.fspath(target or OWN))
+        return Spec.parse(OWN if target is None else os.fspath(target))
     if not isinstance(target, Target):
         raise BadInput(f"{target!r} is not under @padcheck.target or the like")
     return Sent.of(target)

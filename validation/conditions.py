@@ -68,8 +68,9 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     @property
     def words(self) -> str:
         phrase = " and ".join(self._phrases())
-        if phrase in ("True", "False", "yes", "no"):
-            return self.feature if phrase in ("True", "yes") else f"not {self.feature}"
+        answers = set(map(_as_word, self.one_of or ()))
+        if answers in ({"yes"}, {"no"}):
+            return self.feature if "yes" in answers else f"not {self.feature}"
         if self.one_of and self.feature == "element size":
             return f"{phrase}-byte types"
         return phrase if self.one_of and self.feature == "mode" else f"{self.feature} {phrase}"

@@ -18,6 +18,15 @@ def test_a_budget_that_leaves_a_type_out_is_incomplete(shell):
     assert ended.status == 3 and ended.says("the budget left no case for")
 
 
+@pytest.mark.parametrize(
+    ("where", "cases", "status"),
+    [("case.output.shape[-1] % 32 == 0", 20, 3), ("case.dtype != 'int8'", 300, 0)],
+)
+def test_a_dropped_type_counts_only_if_the_target_shuns_it(shell, where, cases, status):
+    target = shell.array_target("return x", domain=f"ranks=[2], where=lambda case: {where}")
+    assert shell("run", "--target", target, "--cases", cases).status == status
+
+
 def test_a_time_is_shared_between_targets(shell):
     code = """
     import time, padcheck

@@ -43,6 +43,11 @@ def test_a_missing_device_is_no_pass():
         padcheck.check(CASE, device="nothing like it")
 
 
+def test_an_empty_name_is_not_padchecks_own_target():
+    with pytest.raises(ValueError, match="target"):
+        padcheck.check(CASE, "")
+
+
 def test_a_closure_is_checked_as_it_is_now():
     added = [0]
     target = padcheck.array_target("copy")(lambda case, inputs: inputs[0] + added[0])

@@ -22,7 +22,7 @@ def test_a_killed_run_and_merged_shards_equal_an_unbroken_run(shell):
     words = "--target", shell.array_target(slow + FAULTY), *QUICK
     assert shell("qualify", "--out", "whole", *words).status == 1
     whole = shell.read("whole/results.json")
-    assert whole["summary"]["passed"] + whole["summary"]["failed"] == 3100
+    assert whole["summary"]["passed"] + whole["summary"]["failed"] == 4000
 
     shell.write("slow", "")
     process, journal = (
@@ -79,7 +79,7 @@ def test_a_full_disk_is_incomplete_and_can_be_resumed(shell):
     assert status == 3 and "--resume" in output
     assert shell(*words, "--resume").status == 0
     summary = shell.read("q/results.json")["summary"]
-    assert summary["passed"] == 3100 > summary["resumed"] > 0
+    assert summary["passed"] == 4000 > summary["resumed"] > 0
 
 
 def test_a_device_that_stops_answering_is_incomplete(shell):

@@ -66,3 +66,16 @@ def test_a_trigger_that_was_typed(shell, kind, conditions, status):
     baseline = shell.write("b.json", {"version": 1, "triggers": [trigger], "failures": []})
     target = shell.array_target("return x + (x.size == 19)")
     assert shell("run", "--target", target, "--baseline", baseline, "--time", 3).status == status
+
+
+def test_a_crash_in_an_earlier_call_is_judged_by_that_call(shell):
+    def case(count):
+        return {"op": "copy", "dtype": "uint8", "inputs": [{"shape": [count]}]}
+
+    conditions = [{"feature": "width", "one_of": [19]}]
+    trigger = {"target": "mine", "op": "copy", "kind": "crash", "conditions": conditions}
+    pair = {"target": "mine", "kind": "crash", "case": {**case(4), "after": [case(19)]}}
+    baseline = shell.write("b.json", {"version": 1, "triggers": [trigger], "failures": [pair]})
+    target = shell.array_target("if x.size == 19: os.abort()\nreturn x")
+    shell("run", "--target", target, "--baseline", baseline, "--cases", 2, "--json", "r.json")
+    assert [waiver["cases"] for waiver in shell.read("r.json")["waivers"]] == [1]

@@ -74,6 +74,29 @@ def test_a_target_may_divide_its_buffers_on_a_gpu(shell):
     assert ended.status == 0 and ended.says("no canaries around them")
 
 
+@pytest.mark.parametrize("action", ["os.abort()", "raise ValueError", "return x + 1"])
+def test_a_dense_array_target_may_rely_on_16_byte_alignment(shell, action):
+    target = shell.array_target(f"if x.ctypes.data % 16: {action}\nreturn x")
+    ended = shell("replay", shell.bytes_case(5), "--target", target)
+    assert ended.status == 0 and ended.says("needed 16-byte alignment")
+
+
+def test_a_crash_that_happens_once_is_not_put_down_to_alignment(shell):
+    target = shell.array_target(f"if {ONCE}: os.abort()\nreturn x")
+    assert shell.kinds("replay", shell.bytes_case(5), "--target", target) == (1, ["crash"])
+
+
+def test_a_failure_stands_whatever_its_explanation_meets(shell):
+    target = shell.array_target("if x[0] != 1: raise padcheck.Unsupported\nreturn x + 1")
+    assert shell.kinds("replay", shell.bytes_case(5), "--target", target) == (1, ["wrong_value"])
+
+
+def test_a_canary_that_is_read_on_a_gpu_is_not_excused(shell):
+    target = shell.kernel_target("out[i] = in[i] | (i == n - 1 ? in[n] : 0);")
+    words = shell.bytes_case(9), "--target", target, "--device", "pocl"
+    assert shell("replay", *words, env={"PADCHECK_AS_GPU": "1"}).status == 1
+
+
 def test_a_hang_up_keeps_the_failures_and_leaves_nothing(shell):
     body = """
     import subprocess

@@ -13,7 +13,7 @@ from padcheck.validation.cases.case import Case
 from padcheck.validation.cases.spelling import counted
 from padcheck.validation.checking.evidence import explain
 from padcheck.validation.checking.mismatch import Mismatch
-from padcheck.validation.checking.pieces import Excuses, Expectation
+from padcheck.validation.checking.pieces import Excuses
 from padcheck.validation.checking.scene import Scene
 from padcheck.validation.checking.streamed import Stream, can_stream
 from padcheck.validation.checking.trouble import shortage
@@ -53,11 +53,11 @@ class Checker:
     ) -> None:
         self.target, self.runtime = target, runtime
         self._announce, self._returned = announce, returned
-        self._excuses = Excuses(*target.tolerance, not runtime.abilities.keeps_signalling_nans)
-        if target.has_many_runs:  # padcheck's own kernels never hold an element as a float
-            self._excuses = Excuses()
+        ties, nan_payloads, quieted_nans = target.tolerance
+        quieted_nans &= not runtime.abilities.keeps_signalling_nans
+        self._excuses = Excuses(ties, nan_payloads, quieted_nans)
         self._problem: Problem | None = None
-        self._needs_plain_memory = False
+        self._needs_plain_memory = self.is_aligned = False
         # Whether the process can no longer be trusted with a case.
         self.is_broken = False
 
@@ -110,7 +110,7 @@ class Checker:
                 f"the device has {info.memory:,} bytes of memory, and the case needs more"
             )
 
-    def _expectation(self, problem: Problem) -> Expectation:
+    def _expectation(self, problem: Problem) -> Scene | Stream:
         # A broadcast source takes little memory, but the golden model copies it out.
         held = max(problem.nbytes, problem.case.elements * problem.dtype.itemsize)
         formula = self.target.operator.formula
@@ -137,7 +137,7 @@ class Checker:
         if not variants:
             raise Skipped("no kernel variant accepted the case")
         caveat = ""
-        if self._needs_plain_memory:
+        if self._needs_plain_memory or self.is_aligned:
             caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
             if self.runtime.abilities.lends_parts:
                 caveat = "buffers of their own, with no canaries around them"
@@ -150,7 +150,7 @@ class Checker:
             yield from self.target.runs(problem, self.runtime, chance)
 
     def _placements(
-        self, expectation: Expectation, effort: Effort, turn: int
+        self, expectation: Scene | Stream, effort: Effort, turn: int
     ) -> Sequence[tuple[Placement, bool]]:
         """Each with whether its poison is inverted, which it is in every other one."""
         has_guards = self.runtime.abilities.has_guards
@@ -163,11 +163,12 @@ class Checker:
             return options
         # The guard in front is exact for every size, so other cases see to that one.
         is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.problem.blocks)
-        return options[int(is_exact) or turn % 2 :: 2]
+        guard = Guard.BACK if is_exact or turn % 2 else Guard.FRONT
+        return [option for option in options if option[0].inputs is guard]
 
     def _compare(
         self,
-        expectation: Expectation,
+        expectation: Scene | Stream,
         run: Run,
         placement: Placement,
         inverted: bool,
@@ -189,24 +190,26 @@ class Checker:
             return
         if isinstance(found, Failed):
             raise found
-        if found.has_unwritten and (
-            other := self._again(found.scene, run, placement, not inverted)
-        ):
-            found.refine(other)
         evidence = None
-        if effort is Effort.THOROUGH and found.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS:
-            witness = self._again(self._on_other_data(found.problem), run, placement, inverted)
-            evidence = explain(self.target.operator, found, witness)
+        # Nothing that goes wrong while the failure is explained may take its place.
+        with contextlib.suppress(Exception):
+            if found.has_unwritten and (
+                other := self._again(found.scene, run, placement, not inverted)
+            ):
+                found.refine(other)
+            is_small = found.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS
+            if effort is Effort.THOROUGH and is_small:
+                witness = self._again(self._on_other_data(found.problem), run, placement, inverted)
+                evidence = explain(self.target.operator, found, witness)
         raise Failed(found.kind, found.message, evidence)
 
     def _may_need_plain_memory(self, found: Failed | Mismatch) -> bool:
         """A target may rely on what any allocator gives: whole buffers that start on 16 bytes."""
-        lacks_alignment = not self.target.domain.strided and self.target.alignment == 1
-        return (
-            (self.runtime.abilities.lends_parts or lacks_alignment)
-            and found.kind in ("error", "unwritten", "wrong_value")
-            and not (self._needs_plain_memory or self.is_broken or self.target.has_many_runs)
-        )
+        if self._needs_plain_memory or self.is_broken or self.target.has_many_runs:
+            return False
+        if self.runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
+            return found.kind in ("error", "unwritten")
+        return self.target.lacks_alignment and found.kind in ("error", "unwritten", "wrong_value")
 
     def _on_other_data(self, problem: Problem) -> Scene:
         """The same indices, since they are arguments as much as data."""
@@ -221,15 +224,17 @@ class Checker:
 
     def _request(self, block: Block, placement: Placement, is_plain: bool) -> Request:
         alignment = self.target.alignment
-        if is_plain and not self.target.domain.strided:
+        if (is_plain or self.is_aligned) and self.target.lacks_alignment:
             alignment = ALLOCATOR_ALIGNMENT
-        size, guard = block.dtype.itemsize, placement[block.is_written]
-        slack = 0 if block.is_written else self.target.read_slack + -self.target.read_slack % size
+        size, slack = block.dtype.itemsize, 0
+        if block.data and not block.is_written:
+            slack = self.target.read_slack + -self.target.read_slack % size
+        guard = placement.outputs if block.is_written else placement.inputs
         return Request(block.nbytes, guard, math.lcm(alignment, size), slack, is_plain)
 
     def _launch(
         self,
-        expectation: Expectation,
+        expectation: Scene | Stream,
         run: Run,
         placement: Placement,
         inverted: bool,
@@ -255,7 +260,6 @@ class Checker:
                 if not expectation.agrees(piece, actual):
                     if isinstance(expectation, Stream):
                         raise expectation.failure(piece, actual)
-                    assert isinstance(expectation, Scene)
                     pieces = expectation.pieces(margins, inverted)
                     after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
                     return Mismatch(expectation, margins, pieces, after)

@@ -38,7 +38,9 @@ def _as_slab(where: Array | None, rank: int) -> tuple[tuple[slice, ...], Any]:
     part = [slice(None)] * rank
     if where is None or where.all():
         return tuple(part), True
-    chosen = np.flatnonzero(where) if where.size == max(where.shape) else ()
+    if where.size != max(where.shape):
+        return tuple(part), where
+    chosen = np.flatnonzero(where)
     if not len(chosen) or chosen[-1] - chosen[0] >= len(chosen):
         return tuple(part), where
     part[where.shape.index(where.size)] = slice(chosen[0], chosen[-1] + 1)

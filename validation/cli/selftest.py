@@ -11,8 +11,16 @@ from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import say
 from padcheck.validation.errors import Exit
 from padcheck.validation.selftest.catalogue import PLANTS
-from padcheck.validation.selftest.hunt import hunt
+from padcheck.validation.selftest.hunt import Finding, hunt
 from padcheck.validation.sessions.session import DEFAULT_MAX_FAILURES, DEFAULT_TIMEOUT
+
+
+def _verdict(finding: Finding) -> str:
+    if finding.is_right:
+        return "caught" if finding.plant.kind else "clean"
+    if finding.trouble:
+        return "NOT RUN"
+    return "MISSED" if finding.plant.kind else "FALSE ALARM"
 
 
 def selftest(
@@ -32,12 +40,10 @@ def selftest(
     for finding in hunt(plants, settings, triggers):
         findings.append(finding)
         plant = finding.plant
-        words = ("MISSED", "caught") if plant.kind else ("FALSE ALARM", "clean")
-        word = "NOT RUN" if finding.trouble and not finding.is_right else words[finding.is_right]
         kinds = plant.kind if plant.kind and finding.is_right else ", ".join(finding.kinds) or "-"
         figures = f"{finding.cases:6}{finding.seconds:9.1f}"
         figures += f"  {finding.trouble or finding.trigger}"
-        say(f"{word:12}{plant.name:37}{plant.op:16}{kinds:16}{figures}".rstrip())
+        say(f"{_verdict(finding):12}{plant.name:37}{plant.op:16}{kinds:16}{figures}".rstrip())
     faults = [each for each in findings if each.plant.kind]
     caught = [each for each in faults if each.is_right]
     clean = sum(each.is_right for each in findings) - len(caught)

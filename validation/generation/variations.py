@@ -51,41 +51,55 @@ def _perturbed(sampler: Sampler, value: Any) -> Any:
     return _nearby(sampler, value) if type(value) is int else value
 
 
-def _varied(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+def _other_extent(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
     shape: Shape = hints.shape or ()
-    what = sampler.below(12)
-    if what < 4:
-        axis = -1 if sampler.one_in(3) else sampler.below(len(shape))
-        extent = (
-            0 if sampler.allows("empty") and sampler.one_in(20) else _nearby(sampler, shape[axis])
-        )
-        return hints._replace(shape=with_extent(shape, axis, extent))
-    if what == 4:
-        rank, choices = sampler.pick(sampler.domain.ranks), sampler.domain.choices
-        kept = {name: value for name, value in hints.arguments.items() if name in choices}
-        shape = (*(sampler.integer(1, 2) for _ in range(rank - len(shape))), *shape[-rank:])
-        return hints._replace(shape=shape, arguments=kept)
-    if what == 5:
-        return hints._replace(
-            dtype=None, quantizations=None, arguments=_less(hints, operator.constant_name)
-        )
-    if what == 6:
-        return hints._replace(layouts=None, offsets=None, pitch=0)
-    if what == 7:
-        offsets = sampler.pick((None, _perturbed(sampler, hints.offsets)))
-        return hints._replace(
-            data=None, offsets=offsets, pitch=hints.pitch and _nearby(sampler, hints.pitch)
-        )
-    if what == 8 and hints.extents:
-        count = _nearby(sampler, len(hints.extents))
-        more = [hints.extents[at % len(hints.extents)] for at in range(count)]
-        return hints._replace(
-            extents=sampler.pick((None, more, _perturbed(sampler, hints.extents)))
-        )
+    axis = -1 if sampler.one_in(3) else sampler.below(len(shape))
+    extent = 0 if sampler.allows("empty") and sampler.one_in(20) else _nearby(sampler, shape[axis])
+    return hints._replace(shape=with_extent(shape, axis, extent))
+
+
+def _other_rank(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+    shape, rank = hints.shape or (), sampler.pick(sampler.domain.ranks)
+    kept = {name: x for name, x in hints.arguments.items() if name in sampler.domain.choices}
+    shape = (*(sampler.integer(1, 2) for _ in range(rank - len(shape))), *shape[-rank:])
+    return hints._replace(shape=shape, arguments=kept)
+
+
+def _other_type(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+    arguments = _less(hints, operator.constant_name)
+    return hints._replace(dtype=None, quantizations=None, arguments=arguments)
+
+
+def _other_layouts(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+    return hints._replace(layouts=None, offsets=None, pitch=0)
+
+
+def _other_data_and_starts(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+    offsets = sampler.pick((None, _perturbed(sampler, hints.offsets)))
+    pitch = hints.pitch and _nearby(sampler, hints.pitch)
+    return hints._replace(data=None, offsets=offsets, pitch=pitch)
+
+
+def _other_parts(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
+    if not hints.extents:
+        return _other_argument(operator, sampler, hints)
+    count = _nearby(sampler, len(hints.extents))
+    more = [hints.extents[at % len(hints.extents)] for at in range(count)]
+    return hints._replace(extents=sampler.pick((None, more, _perturbed(sampler, hints.extents))))
+
+
+def _other_argument(operator: Operator, sampler: Sampler, hints: Hints) -> Hints:
     name = sampler.pick(list(operator.arguments) or [""])
     if name in ("", operator.constant_name, *sampler.domain.choices) or sampler.one_in(2):
         return hints._replace(arguments=_less(hints, name))
     return hints.with_arguments(**{name: _perturbed(sampler, hints.arguments[name])})
+
+
+_CHANGES = (
+    *[_other_extent] * 4,
+    *(_other_rank, _other_type, _other_layouts, _other_data_and_starts, _other_parts),
+    *[_other_argument] * 3,
+)
 
 
 def _less(hints: Hints, name: str | None) -> dict[str, Any]:
@@ -95,7 +109,9 @@ def _less(hints: Hints, name: str | None) -> dict[str, Any]:
 def variation(operator: Operator, sampler: Sampler, case: Case, most: int) -> Case | None:
     """A valid case of the domain with at most `most` elements, or None if this try gave none."""
     with contextlib.suppress(InvalidArgument):
-        hints = _varied(operator, sampler, _hints_for(operator, operator.problem(case)))
+        hints = sampler.pick(_CHANGES)(
+            operator, sampler, _hints_for(operator, operator.problem(case))
+        )
         varied = draw(operator, sampler, hints, attempts=1)
         if varied and varied.elements <= most and admits(operator, sampler.domain, varied):
             return varied

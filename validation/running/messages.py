@@ -47,6 +47,7 @@ class TargetInfo(NamedTuple):
     has_guards: bool
     variants: list[str]
     restarts_slowly: bool = False
+    lacks_alignment: bool = False
 
 
 class Ready(NamedTuple):
@@ -58,7 +59,10 @@ class Ready(NamedTuple):
 
 
 class Task(NamedTuple):
-    """`patience` replaces the timeout and its allowances. After `until`, it is not begun."""
+    """`patience` replaces the timeout and its allowances. After `until`, it is not begun.
+
+    `is_aligned` gives an allocator's alignment to a target that usually gets less.
+    """
 
     target: int
     id: str
@@ -66,6 +70,7 @@ class Task(NamedTuple):
     effort: Effort = Effort.QUICK
     patience: float | None = None
     until: float = math.inf
+    is_aligned: bool = False
 
 
 class Batch(NamedTuple):
@@ -87,6 +92,12 @@ class Phase(Enum):
 
 class Variant(NamedTuple):
     name: str
+
+
+class Step(NamedTuple):
+    """Which case in `after` is about to run; None for the case itself."""
+
+    number: int | None
 
 
 class Used(NamedTuple):

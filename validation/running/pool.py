@@ -18,10 +18,11 @@ from typing import NamedTuple, Self
 from padcheck.validation.errors import BadInput, Misuse, Unavailable
 from padcheck.validation.identity.ledger import Ledger
 from padcheck.validation.operators import OPERATORS
-from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.outcome import Outcome
 from padcheck.validation.problems.operator import Operator
 from padcheck.validation.running.messages import Batch, Ready, Setup, Source, TargetInfo, Task
 from padcheck.validation.running.process import Process, Result, kill_strays
+from padcheck.validation.running.second_looks import SecondLooks
 from padcheck.validation.runtimes.runtime import DeviceInfo
 
 _LARGEST_BATCH = 128
@@ -67,8 +68,7 @@ class Pool:
         self._spares: list[Process] = []
         self._crews: list[_Crew] = []
         self._failed_starts = self._given_up = 0
-        self._careful: set[int] = set()
-        self._retried: dict[tuple[int, str], Result] = {}
+        self._second_looks = SecondLooks()
         self._killed: Counter[tuple[int, str]] = Counter()
 
     def __enter__(self) -> Self:
@@ -178,18 +178,11 @@ class Pool:
         return [Result(worker.pending.popleft(), Outcome("skipped", message=reason), deque(), 0)]
 
     def _settled(self, result: Result, waiting: deque[Task]) -> Result | None:
-        """A guard cannot tell a stray write from a read. So the case runs again with canaries
-        around its outputs, as the target's cases all do from then on."""
-        task, kind = result.task, result.outcome.kind
-        if first := self._retried.pop((task.target, task.id), None):
-            return result if kind else first
-        has_guards = self.start().targets[task.target].has_guards
-        if kind in ("out_of_bounds", "stray_write") and has_guards and task.effort is Effort.QUICK:
-            self._careful.add(task.target)
-            self._retried[task.target, task.id] = result
-            waiting.appendleft(task._replace(until=float("inf")))
-            return None
-        return result
+        settled = self._second_looks.settle(result, self.start().targets[result.task.target])
+        if isinstance(settled, Result):
+            return settled
+        waiting.appendleft(settled)
+        return None
 
     def _dispatch(self, waiting: deque[Task], size: int, wanted: Callable[[Task], bool]) -> bool:
         """Give the first task, with others for the same workers, to one that is idle or new."""
@@ -205,8 +198,7 @@ class Pool:
             if len(batch) >= size or self._crews[task.target].setup is not crew.setup:
                 waiting.append(task)
             elif wanted(task):
-                is_careful = task.target in self._careful and not task.effort
-                batch.append(task._replace(effort=Effort.CAREFUL) if is_careful else task)
+                batch.append(self._second_looks.adjusted(task))
         if batch:
             idle[0].give(Batch(batch, crew.first), self.timeout)
         return True
@@ -224,7 +216,7 @@ class Pool:
             self.restart()
         waiting: deque[Task] = deque()
         size, typical = 1, _BATCH_SECONDS
-        self._retried.clear()
+        self._second_looks.forget_cases()
         try:
             while True:
                 # Made while the workers are busy, so that none of them waits for the generator.

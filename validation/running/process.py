@@ -30,6 +30,7 @@ from padcheck.validation.running.messages import (
     Phase,
     Ready,
     Setup,
+    Step,
     Task,
     Used,
     Variant,
@@ -100,6 +101,7 @@ class Process:
         self._timeout = self._build_started = self._left_at_build = 0.0
         self._phase, self._variant = Phase.LOADING, ""
         self._has_built = self._may_compile = False
+        self._step: int | None = None
         self._called: set[int] = set()
         self._log = printed.new_log()
         self.connection, theirs = Pipe()
@@ -129,6 +131,7 @@ class Process:
     def _start_clock(self) -> None:
         self._phase, self._variant, self._began = Phase.RUNNING, "", time.monotonic()
         self._has_built = self._may_compile = False
+        self._step = None
         if self.pending and self.ready:
             task, kind = self.pending[0], self.ready.device.type
             each = _SLOW_ELEMENTS_PER_TIMEOUT.get(kind, _ELEMENTS_PER_TIMEOUT)
@@ -201,6 +204,8 @@ class Process:
                 self._on_files(files)
             case Variant(name):
                 self._variant = name
+            case Step(number):
+                self._step = number
             case Late():
                 self.pending.popleft()
                 self._start_clock()
@@ -230,7 +235,8 @@ class Process:
         if outcome.status in ("passed", "failed") and not outcome.is_empty:
             self._called.add(task.target)
         if outcome.kind:
-            outcome = replace(outcome, variant=outcome.variant or self._variant)
+            step = self._step if outcome.step is None else outcome.step
+            outcome = replace(outcome, variant=outcome.variant or self._variant, step=step)
         if outcome.kind in ("crash", "build_error", "error") and (reason := full_disk()):
             outcome = Outcome("skipped", message=reason)
         self._start_clock()

@@ -32,6 +32,7 @@ from padcheck.validation.running.messages import (
     Phase,
     Ready,
     Setup,
+    Step,
     TargetInfo,
     Task,
     Used,
@@ -152,7 +153,12 @@ class Worker:
                 info = TargetInfo(
                     target.name, target.domain, spec, runtime.info, checks, has_guards, variants
                 )
-                infos.append(info._replace(restarts_slowly=runtime.abilities.restarts_slowly))
+                infos.append(
+                    info._replace(
+                        restarts_slowly=runtime.abilities.restarts_slowly,
+                        lacks_alignment=target.lacks_alignment,
+                    )
+                )
                 is_built_in = OPERATORS.get(target.domain.op) is target.operator
                 operators.append(b"" if is_built_in else by_value(target.operator, may_refer=False))
             elsewhere = [info.device for info in infos if info.device.type != "host"]
@@ -166,6 +172,7 @@ class Worker:
 
     def _check(self, checker: Checker, task: Task) -> Outcome:
         printed.take(self._log, 0)
+        checker.is_aligned = task.is_aligned
         try:
             outcome = self._in_sequence(checker, task)
         except (BadInput, Unavailable):
@@ -184,12 +191,15 @@ class Worker:
             self._running = taker = next(takers, None)
             if taker is None:
                 return Outcome("skipped", message=f"no target is for the {earlier.op} in 'after'")
+            self._send(Step(index))
             outcome = taker.check(earlier, earlier.id, min(task.effort, Effort.CAREFUL), True)
             if taker.is_broken or outcome.status not in ("passed", "failed"):
                 return outcome
             if outcome.kind and not first_failure:
                 message = f"after[{index}] failed: {outcome.message}"
                 first_failure = replace(outcome, message=message, step=index)
+        if case.after:
+            self._send(Step(None))
         self._running = checker
         outcome = checker.check(case, task.id, task.effort, bool(case.after))
         return outcome if outcome.kind else first_failure or outcome

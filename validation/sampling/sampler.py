@@ -172,7 +172,8 @@ class Sampler:
         names = self.layout_names(is_output)
         if not may_overlap:
             names = [name for name in names if name in ANY_LAYOUTS]
-        name = hints.layouts[is_output] if hints.layouts else "dense"
+        side = 1 if is_output else 0
+        name = hints.layouts[side] if hints.layouts else "dense"
         if not hints.layouts and len(names) > 1 and self.one_in(2):
             name = self.pick(names)
         is_plain = name not in names or (name == "dense" and not hints.offsets)
@@ -181,11 +182,13 @@ class Sampler:
         strides = self._strides(shape, name, hints.pitch)
         low, high = Layout(shape, strides, 0).reach
         if hints.offsets:
-            gap = hints.offsets[is_output]
+            gap = hints.offsets[side]
         elif self.one_in(3):
             gap = (low - high) % (GUARD_ALIGNMENT // dtype.itemsize)
+        elif name == "offset":
+            gap = self.integer(1, 17)
         else:
-            gap = self.integer(name == "offset", 17) if name == "offset" or self.one_in(2) else 0
+            gap = self.integer(0, 17) if self.one_in(2) else 0
         return TensorSpec(shape, strides, gap - low, quantization)
 
     def _strides(self, shape: Shape, name: str, pitch: int) -> Shape:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from padcheck.validation.errors import Unavailable
-from padcheck.validation.running.messages import Setup, Task
+from padcheck.validation.generation.plan import Level
+from padcheck.validation.running.messages import Setup
 from padcheck.validation.running.tally import Tally
 from padcheck.validation.selftest.catalogue import Plant
-from padcheck.validation.sessions.feeds import Feed
+from padcheck.validation.sessions.feeds import Budget, Shard
 from padcheck.validation.sessions.session import Session, Settings
 from padcheck.validation.targets.loading import Loaded
 
@@ -59,6 +60,7 @@ class _Hunter:
         last = tally.results.failures[-1:]
         if last and not self.found and self.plant.kind in (last[0].kind, "flaky"):
             self.found = tally.done, time.monotonic()
+            tally.stop(last[0].target, "its fault was found")
 
     def note(self, text: str) -> None:
         pass
@@ -68,16 +70,15 @@ def _finding(session: Session, hunter: _Hunter, index: int, triggers: bool) -> F
     plant, began = hunter.plant, time.monotonic()
     session.select([index])
     session.pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else session.settings.timeout
-    tasks = (Task(index, each.id, each.case) for each in session.plan(index).cases())
-    session.check(Feed(iter(lambda: None if hunter.found else next(tasks, None), None)))
+    session.check(session.plan_feed(Level.QUICK, Shard(), Budget()))
     cases, ended = hunter.found or (session.tally.done, time.monotonic())
     if plant.kind == "flaky" or (triggers and hunter.found):
         session.triage(seeks_triggers=triggers)
     results = session.results
     if results.interrupted:
         raise KeyboardInterrupt
-    troubles = [skip.reason for skip in results.subjects[0].skips if not skip.declared]
-    troubles += [] if results.failures else results.unfinished
+    results.judge()
+    troubles = results.reasons if results.verdict == "incomplete" else []
     kinds = sorted({failure.kind for failure in results.failures})
     causes = {
         each.cause: None for each in results.failures if each.cause and each.kind == plant.kind

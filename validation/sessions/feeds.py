@@ -197,7 +197,7 @@ class PlanFeed(Feed):
     def close(self) -> None:
         has_budget = self._budget != Budget() and not self._is_fuzzing
         for target, lane in self._lanes.items():
-            if self._tally.is_running(target) and not self._tally.results.unfinished:
+            if self._tally.is_running(target):
                 lane.finish_survey()
                 self._tally.subjects[target].coverage = lane.reach.coverage(
                     has_budget and lane.is_cut

@@ -10,8 +10,9 @@ from padcheck.validation.problems.measures import measures
 from padcheck.validation.reports.results import Coverage
 from padcheck.validation.sampling.features import Pairs, features
 
-# A target that has dropped this many cases of a type, mode or rank has had its chance at it.
-_DROPS_THAT_COUNT = 8
+# A target shuns a type, mode or rank if it took none where, at its usual rate, it would have
+# taken this many.
+_EXPECTED_IF_NOT_SHUNNED = 10
 
 
 class Reach:
@@ -21,7 +22,9 @@ class Reach:
         self._feasible, self._met = Pairs(), Pairs()
         self._features: dict[str, list[str]] = {}
         self._classes: dict[str, None] = {}
-        self._chances: Counter[str] = Counter()
+        self._ran: set[str] = set()
+        self._drops: Counter[str] = Counter()
+        self._taken = self._offered = 0
 
     def _of(self, case: Case) -> list[str]:
         operator = self._plan.operator
@@ -42,15 +45,23 @@ class Reach:
 
     def ran(self, case_id: str, case: Case, is_extra: bool) -> None:
         """Later cases of the plan are measured only where they stand in for others."""
+        self._taken += 1
+        self._offered += 1
         if case.expect == "pass" and (is_extra or case_id in self._features):
             self._met.add(self._features.pop(case_id, []) or self._of(case))
-            self._chances.update(dict.fromkeys(self._classes_of(case), _DROPS_THAT_COUNT))
+            self._ran.update(self._classes_of(case))
 
     def dropped(self, case: Case) -> None:
-        self._chances.update(self._classes_of(case))
+        self._offered += 1
+        self._drops.update(self._classes_of(case))
 
     def coverage(self, is_cut: bool) -> Coverage:
         feasible = list(self._feasible)
         met = sum(1 << at for at, pair in enumerate(feasible) if pair in self._met)
-        missing = [name for name in self._classes if self._chances[name] < _DROPS_THAT_COUNT]
+        rate = self._taken / max(self._offered, 1)
+        missing = [
+            name
+            for name in self._classes
+            if name not in self._ran and self._drops[name] * rate < _EXPECTED_IF_NOT_SHUNNED
+        ]
         return Coverage(met.bit_count(), len(feasible), is_cut, sorted(missing), f"{met:x}")

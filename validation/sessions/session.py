@@ -6,7 +6,7 @@ import contextlib
 import math
 import platform
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -22,9 +22,9 @@ from padcheck.validation.outcome import Outcome
 from padcheck.validation.reports.baseline import Baseline, BaselineFile
 from padcheck.validation.reports.results import PlanRecord, Results
 from padcheck.validation.running.journal import Journal
+from padcheck.validation.running.liveness import while_answering
 from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.pool import Pool
-from padcheck.validation.running.process import Result
 from padcheck.validation.running.tally import Tally
 from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.sessions.feeds import Budget, Feed, PlanFeed, Shard
@@ -39,8 +39,6 @@ _SHRINK_SECONDS_AFTER_INTERRUPT = 2.0
 # Where each failing step costs a worker that is slow to start, shrinking gets this many times
 # as long, and workers start ahead of need in the jobs that triage leaves idle.
 _SLOW_SHRINKING, _MOST_SPARES = 3, 7
-_DEATHS_BEFORE_PROBE = 4
-_DEATHS_WITHOUT_A_PASS = 20
 # A huge case holds a source and an output of just over 4 Gi elements each.
 _HUGE_CASE_ELEMENTS = 12 << 30
 _PACKAGES = ("numpy", "ml_dtypes", "pyopencl", "hypothesis")
@@ -184,11 +182,10 @@ class Session:
         stream = self.pool.run(take, tally.wants)
         try:
             try:
-                for result in self._while_answering(stream) if journal else stream:
+                for result in while_answering(self.pool, stream) if journal else stream:
                     if tally.wants(result.task):
-                        if (
-                            journal and result.outcome.status != "skipped"
-                        ):  # --resume tries it again
+                        # A skip is not kept, so that --resume tries it again.
+                        if journal and result.outcome.status != "skipped":
                             journal.add(result.task, result.outcome)
                         count(*result)
                     if tally.is_over:
@@ -209,41 +206,6 @@ class Session:
         if not self.results.interrupted:
             self.results.interrupted = True
             self.results.unfinished.append("the run was interrupted")
-
-    def _while_answering(self, stream: Iterable[Result]) -> Iterator[Result]:
-        """Hold back crashes and hangs until something shows that the device is still there."""
-        held: list[Result] = []
-        last_pass: Task | None = None
-        deaths = 0
-        for result in stream:
-            held.append(result)
-            if result.outcome.kind in ("crash", "timeout"):
-                deaths += 1
-                if last_pass and len(held) < _DEATHS_BEFORE_PROBE:
-                    continue
-                if last_pass and self._alone(last_pass) in ("crash", "timeout"):
-                    raise Unavailable(
-                        "the device stopped answering: a case that had passed now ends in"
-                        f" {result.outcome.kind} too ({result.outcome.message})"
-                    )
-            elif result.outcome.status == "passed" and result.task.case.elements:
-                last_pass = result.task
-            yield from held
-            held = []
-            if deaths >= _DEATHS_WITHOUT_A_PASS and not last_pass:
-                raise Unavailable(
-                    f"the run was stopped after {deaths} crashes or hangs and no pass"
-                )
-        if held and last_pass and self._alone(last_pass) in ("crash", "timeout"):
-            raise Unavailable("the device stopped answering during the last cases")
-        yield from held
-
-    def _alone(self, task: Task) -> str | None:
-        with Pool(self.settings.setup, 1, self.settings.timeout) as pool:
-            try:
-                return pool.one(task._replace(until=math.inf)).kind
-            except Unavailable:
-                return "crash"
 
     def triage(self, seeks_triggers: bool = True) -> None:
         groups = list(self.tally.groups.values())

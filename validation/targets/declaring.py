@@ -169,7 +169,7 @@ def declare(
     options: TargetOptions,
 ) -> Decorator:
     operator = operator_of(op)
-    domain = replace(declared_domain(operator, options), writes_output=kind is not ArrayTarget)
+    domain = replace(declared_domain(operator, options), writes_output=kind.WRITES_OUTPUT)
     if options.get("ties", "any") not in ("even", "any"):
         raise BadInput(f"ties must be 'even' or 'any', not {options['ties']!r}")
     if not callable(options.get("where") or bool):

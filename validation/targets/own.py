@@ -168,7 +168,7 @@ def own_target(op: str, name: str = OWN) -> OwnTarget:
         domain=replace(OPERATORS[op].whole, invalid=True),
         arrays=OWN_ARRAYS,
         function=vars(device)[op],
-        tolerance=Tolerance(ties=False),
+        tolerance=Tolerance(ties=False, quieted_nans=False),
     )
 
 

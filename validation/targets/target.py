@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from padcheck.validation.cases.case import Case
 from padcheck.validation.outcome import Failed
@@ -32,11 +32,16 @@ class Tolerance(NamedTuple):
 
     ties: bool = True
     nan_payloads: bool = False
+    # On a runtime that quiets signalling NaNs by itself, in a kernel that holds them as floats.
+    quieted_nans: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Target:
     """`function(case, inputs, outputs)` writes its outputs. Calling the target calls it."""
+
+    # If not, it never sees an output's layout.
+    WRITES_OUTPUT: ClassVar[bool] = True
 
     name: str
     operator: Operator
@@ -60,6 +65,11 @@ class Target:
         return 1 if self.domain.strided else ALLOCATOR_ALIGNMENT
 
     @property
+    def lacks_alignment(self) -> bool:
+        """Whether its blocks are aligned less than it may assume, for the sake of exact guards."""
+        return not self.domain.strided and self.alignment < ALLOCATOR_ALIGNMENT
+
+    @property
     def has_many_runs(self) -> bool:
         """Then each run gets one placement of the guards, and not all of them."""
         return False
@@ -67,7 +77,9 @@ class Target:
     def checks(self, runtime: Runtime) -> str:
         """How this target's accesses to memory are checked, for the summary."""
         slack = (
-            f", but {self.read_slack} bytes past a source may be read" if self.read_slack else ""
+            f", but {self.read_slack} bytes past a source, in whole elements, may be read"
+            if self.read_slack
+            else ""
         )
         return runtime.abilities.checks + slack
 
@@ -109,6 +121,8 @@ class KernelTarget(Target):
 
 class ArrayTarget(Target):
     """`function(case, inputs)` returns its result, or a list of results."""
+
+    WRITES_OUTPUT = False
 
     @property
     def alignment(self) -> int:

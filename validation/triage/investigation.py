@@ -27,7 +27,7 @@ _COSTLY: dict[Kind, int] = {"timeout": 1, "crash": 2, "out_of_bounds": 2, "build
 _PATIENCE_SECONDS = 0.5
 _FALLBACKS = 3
 _WITNESSES = 2
-_MOST_CAUSES = 6
+_MOST_CAUSES, _MOST_UNEXPLAINED = 6, 1
 _MOST_MARKED_FLAKY = 40
 
 
@@ -81,30 +81,50 @@ class Investigation:
         if self._kind not in _COSTLY:
             member.failure.evidence = self._run(member.task.case, Effort.THOROUGH).evidence
         member.failure.distinct = True
+        triggers = (each.failure.trigger for each in self._group.members)
+        member.failure.trigger = next(filter(None, triggers), None)
 
     def investigate(self) -> None:
         """Rewrites the group's failures in place: one is made distinct for each cause."""
         left = sorted(self._group.members, key=Member.size)
+        unexplained: list[Member] = []
         while left and len(self._triggers) < _MOST_CAUSES:
             suspects = [left[0], *(x for x in left[1:] if x is self._first)]
             found = next(self._steady_cases(suspects), None)
             if found is None:
-                self._mark_flaky(suspects, left)
+                if not unexplained:
+                    self._mark_flaky(suspects, left)
                 return
             member, case, outcome = found
             case, outcome = self._smallest(case, outcome, left)
             self._record(member, case, outcome)  # now, in case what follows is interrupted
             trigger = self._trigger(case, left) if outcome.kind == self._kind else None
-            if trigger is None:
+            left = [each for each in left if each is not member]
+            if trigger:
+                self._triggers.append(trigger)
+                member.failure.trigger = trigger
+                for each in member, *(x for x in left if self._is_inside([trigger], x.task.case)):
+                    each.failure.cause = trigger.words
+                left = [each for each in left if not each.failure.cause]
+            else:  # it must not hide a fault that has a trigger, so try the failure least like it
+                member.failure.distinct = not unexplained
+                unexplained.append(member)
+                left.sort(key=lambda each: self._likeness(each, unexplained))
+            if len(unexplained) > _MOST_UNEXPLAINED or time.monotonic() > self._allowance.end:
                 return
-            self._triggers.append(trigger)
-            member.failure.trigger = trigger
-            inside = [x for x in left if x is member or self._is_inside([trigger], x.task.case)]
-            for each in inside:
-                each.failure.cause = trigger.words
-            left = [each for each in left if not each.failure.cause]
-            if time.monotonic() > self._allowance.end:
+            if not trigger and (self._kind in _COSTLY or case.after or self._fails_always):
                 return
+
+    def _likeness(self, member: Member, others: Sequence[Member]) -> int:
+        def traits(case: Case) -> set[object]:
+            mode = self._plan.operator.mode_of(case)
+            return {case.dtype, case.type.itemsize, mode, f"rank {len(case.shapes[0])}"}
+
+        return sum(len(traits(member.task.case) & traits(each.task.case)) for each in others)
+
+    @property
+    def _fails_always(self) -> bool:
+        return len(self._passed) < len(self._group.members) // 4
 
     def _is_inside(self, triggers: Sequence[Trigger], case: Case) -> bool:
         if case.expect == "reject" or not triggers:
