@@ -55,6 +55,8 @@ def test_a_sector_that_is_touched_counts_whole_and_once(shell):
     assert moved(**every, step=[2, 2]) == whole // 2 + whole // 4
     assert moved(**every, step=[1, 16]) == whole // 2 + whole // 16
     assert moved(op="tile", repeats=[3, 1]) == 4 * whole
+    ring = {"op": "fill_border", "border": [1, 0, 0, 0], "mode": "replicate"}
+    assert moved(**ring) == 2 * 256
     indices = {"shape": [8], "dtype": "int32", "values": [5] * 7 + [-1]}
     assert moved(op="gather", inputs=[{"shape": [64, 64]}, indices]) == (2 + 8) * 256 + 32
 

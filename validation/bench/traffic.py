@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from padcheck.device.move import Job
+from padcheck.device.move import Job, Move
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.validation.problems.problem import Operand, Problem
@@ -50,13 +50,22 @@ class _Marks:
         return int(np.count_nonzero(words))
 
 
+def _read_by(move: Move) -> Layout:
+    """A strip of a replicated ring has the whole plane as its source, but reads only an edge."""
+    if move.mode != "edge":
+        return move.read
+    start = [min(max(-axis.before, 0), axis.size - 1) for axis in move.axes]
+    stop = [min(max(axis.extent - axis.before, 1), axis.size) for axis in move.axes]
+    return move.read.window(start, [high - low for low, high in zip(start, stop, strict=True)])
+
+
 def moved_bytes(problem: Problem, job: Job) -> int:
     """`job` is padcheck's own for the whole window, which says what is touched."""
     operands = [*problem.inputs, *problem.outputs]
     # In place, a sector that is both read and written counts twice.
     read, written = ([_Marks(operand) for operand in operands] for _ in range(2))
     for move in job.moves:
-        read[move.source].mark(move.read)
+        read[move.source].mark(_read_by(move))
         written[move.destination].mark(move.written)
     if job.flat and not job.moves:
         read[0].mark(job.flat.read)
