@@ -11,7 +11,6 @@ env:
 jobs:
   check:
     runs-on: ubuntu-latest
-    # The shards must all get the same processor, or they count as different devices.
     strategy:
       fail-fast: false
       matrix:
