@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from padcheck.device.move import Job
 from padcheck.device.opencl import rows
-from padcheck.device.opencl.launch import Launch, Program, Variant
+from padcheck.device.opencl.launch import Program, Variant
+from padcheck.device.opencl.tile_groups import Group
 from padcheck.device.opencl.tile_rules import suits_cpu
 from padcheck.device.opencl.tile_table import OFFSET_BIT, Table, TileKernel, entries, tile_launches
 from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, Tiling
@@ -94,12 +96,16 @@ def _fields(tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
     return [len(loads), len(runs), count, width, len(lines) // len(runs), *arrays]
 
 
-def _launches(job: Job) -> list[Launch] | None:
+def _kernel_for(group: Group, itemsize: int) -> TileKernel:
+    """Making a table takes a hundred bytes for each element, so tiles of bytes are smaller."""
+    room = _ROOM if itemsize > 1 else _ROOM // 4
     program = Program.of("cache_tiles", 1, ROOM=_ROOM)
-    kernel = TileKernel(program, rows.GROUP, _ROOM, _ROOM + PIECE, 1, _fields)
-    return tile_launches(lambda group, itemsize: kernel, job)
+    return TileKernel(program, rows.GROUP, room, _ROOM + PIECE, 1, _fields)
 
 
 CACHE_TILES = Variant(
-    "cache_tiles", _launches, lambda job, on_gpu: not on_gpu and suits_cpu(job), is_costly=True
+    "cache_tiles",
+    partial(tile_launches, _kernel_for),
+    lambda job, on_gpu: not on_gpu and suits_cpu(job),
+    is_costly=True,
 )

@@ -19,7 +19,7 @@ def _lower(x: Layout, out: Layout, repeats: Sequence[int]) -> Moves:
             Axis(extent // size, out_stride * size, extent // size, 0),
             Axis(size, out_stride, size, stride),
         )
-    plain = Move(0, tuple(axes), out.offset, x.offset).simplified()
+    plain = Move(0, tuple(axes), out.offset, x.offset, "wrap").simplified()
     return Moves([plain if len(plain.axes) <= MAX_RANK else wrapping])
 
 

@@ -101,7 +101,7 @@ def draw_call(op, chance):
 # Calls on dense tensors that every variant of the operator can run: many short, contiguous rows.
 ROWS = [200, 2, 4]
 FOR_EVERY_VARIANT = {
-    "copy": ([ROWS], {}),
+    "copy": ([[50, 4]], {}),
     "pad": ([ROWS], {"padding": [(0, 0), (1, 0), (1, 2)], "mode": "wrap"}),
     "concatenate": ([ROWS] * 2, {"axis": 1}),
     "transpose": ([[50, 2, 3, 4]], {"axes": [0, 2, 1, 3]}),
@@ -109,7 +109,7 @@ FOR_EVERY_VARIANT = {
     "flip": ([ROWS], {"axes": [1]}),
     "roll": ([ROWS], {"shifts": [0, 1, 1]}),
     "tile": ([ROWS], {"repeats": [1, 2, 3]}),
-    "reshape": ([ROWS], {"shape": [-1, 5]}),
+    "reshape": ([[50, 4]], {"shape": [-1, 5]}),
     "split": ([ROWS], {"sizes": [1, 3], "axis": 2}),
     "stack": ([ROWS] * 2, {"axis": 1}),
     "space_to_depth": ([[20, 4, 4, 2]], {"block": 2, "layout": "nhwc"}),

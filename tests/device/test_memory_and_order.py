@@ -173,8 +173,9 @@ def test_the_argument_space_asked_for_is_what_the_kernels_take(queue, monkeypatc
     taken = {}
 
     def measure(context, launch):
-        pointers = 1 + len(launch.sources) + (launch.table is not None)
-        taken[launch.program] = 8 * pointers + len(launch.plan)
+        pointers = 1 + len(launch.sources) + len(launch.tables)
+        if not launch.local_bytes:  # the tiled kernels give way where there is no room
+            taken[launch.program] = 8 * pointers + len(launch.plan)
 
     monkeypatch.setattr(CompileContext, "_ready", measure)
     x, ringed = TensorInfo([200, 4], "uint8"), TensorInfo([4, 4], halo=1)
@@ -184,10 +185,10 @@ def test_the_argument_space_asked_for_is_what_the_kernels_take(queue, monkeypatc
         ("concatenate", codes, [], {}),
         ("fill_border", [], [ringed], {"border": 1}),
         ("reshape", [x], [], {"shape": [-1]}),
-        ("gather", [x, TensorInfo([1], "int32")], [], {}),
+        ("gather", [TensorInfo([9, 20]), TensorInfo([1], "int32")], [], {}),
     ):
         operator = configured(*call, CompileContext(queue))
         for variant in operator.variants:
             operator.force(variant)
-    assert len({program.name for program in taken}) == 10
+    assert len({program.name for program in taken}) == 12
     assert max(taken.values()) == opencl_context.MOST_ARGUMENT_BYTES
