@@ -34,10 +34,8 @@ def _launch(move: Move, itemsize: int) -> Launch | None:
     batch = min(max(span // form.length, 1), _MOST_ROWS_PER_ITEM)
     items = ceil_div(form.rows, batch) * spans
     steps = form.axis.out_stride, form.axis.stride
-    plan = longs(
-        form.rows, batch, span, _ahead(form, itemsize), *steps, *divider(spans), *form.fields()
-    )
-    return move_launch("rows", move, itemsize, items, GROUP, plan)
+    plan = longs(form.rows, batch, _ahead(form, itemsize), *steps, *divider(spans), *form.fields())
+    return move_launch("rows", move, itemsize, items, GROUP, plan, SPAN=span)
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:

@@ -1,9 +1,9 @@
-// Rows for a CPU: a work-item writes one span of each of `batch` rows.
+// Rows for a CPU: a work-item writes one span of up to SPAN elements in each of `batch` rows.
 
 #include "copy_run.cl"
 
 // The first `ahead` elements of the next row are fetched early.
-typedef struct { long rows, batch, span, ahead, out_step, step; Divider spans; Row row; Walk walk; } Plan;
+typedef struct { long rows, batch, ahead, out_step, step; Divider spans; Row row; Walk walk; } Plan;
 
 // Columns start to stop of a row. Unless it is `bent`, they read from `column` on by `direction`.
 typedef struct { int start, stop, column, direction, bent; } Border;
@@ -39,8 +39,8 @@ kernel void rows(global ELEMENT *restrict out, global const ELEMENT *restrict so
                  TABLE_PARAMETER Plan plan)
 {
     uint block = divide(get_global_id(0), plan.spans);
-    int left = (get_global_id(0) - block * plan.spans.by) * plan.span;
-    int right = min(left + plan.span, plan.row.length);
+    int left = (get_global_id(0) - block * plan.spans.by) * SPAN;
+    int right = min(left + (long)SPAN, plan.row.length);
     int start = clamp((int)plan.row.start, left, right);
     int stop = clamp((int)plan.row.stop, left, right);
     long run = (start - plan.row.before * plan.row.unit.by) * plan.step;
