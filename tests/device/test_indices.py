@@ -10,11 +10,32 @@ import pyopencl.array as cl_array
 import pytest
 
 from padcheck import device
+from padcheck.device.operators import configured
+from padcheck.reference import TensorInfo
 
 X = np.arange(1, 13, dtype=np.int16).reshape(3, 4)
 
 
+def check_bad_rows(queue):
+    """Rows, which every variant can move."""
+    table = np.arange(4 * 21, dtype=np.int16).reshape(4, 21) + 1
+    indices, zeros = np.array([4, 2, -5], np.int32), np.zeros(21, np.int16)
+    for op, source, before, after in (
+        ("gather", table, table[:3], [zeros, table[2], zeros]),
+        ("scatter", -table[:3], table, [table[0], table[1], -table[1], table[3]]),
+    ):
+        infos = [TensorInfo.of(x) for x in (source, indices, before)]
+        operator = configured(op, infos[:2], infos[2:], {}, device.CompileContext(queue))
+        for variant in operator.variants:
+            arrays = [cl_array.to_device(queue, x) for x in (source, indices, before)]
+            assert operator.force(variant)
+            operator.run_op(arrays)
+            assert np.array_equal(arrays[-1].get(), after), (op, variant)
+
+
 def check_bad_indices(queue):
+    check_bad_rows(queue)
+
     def up(array):
         return cl_array.to_device(queue, array)
 
