@@ -52,16 +52,34 @@ def _run_boxes(move: Move) -> Iterator[Sequence[Run]]:
     yield inside
 
 
+def _block(move: Move, box: Sequence[Run], fills: bool) -> Move:
+    out_offset, offset, axes = move.out_offset, move.offset, []
+    for run, axis in zip(box, move.axes, strict=True):
+        out_offset += run.at * axis.out_stride
+        offset += (run.first or 0) * axis.stride
+        stride = 0 if fills else run.step * axis.stride
+        axes.append(Axis(run.length, axis.out_stride, run.length, stride))
+    return Move(move.source, tuple(axes), out_offset, 0 if fills else offset, *move[4:])
+
+
+def _through_the_gaps(block: Move, width: int) -> Move:
+    """Rows that are `width` apart in both tensors, as one run. So it is for a tap of im2col."""
+    if len(block.axes) < 2:
+        return block
+    *outer, rows, columns = block.axes
+    if not (columns.is_contiguous and rows.out_stride == rows.stride == width):
+        return block
+    length = (rows.extent - 1) * width + columns.extent
+    return block._replace(axes=(*outer, Axis(length, 1, length, 1)))
+
+
 def block_steps(move: Move, itemsize: int) -> Iterator[Step]:
-    for box in _run_boxes(move):
-        out_offset, offset, axes = move.out_offset, move.offset, []
+    # The constant comes last, since it also covers what a run has copied into the gaps.
+    for box in reversed(list(_run_boxes(move))):
         fills = any(run.first is None for run in box)
-        for run, axis in zip(box, move.axes, strict=True):
-            out_offset += run.at * axis.out_stride
-            offset += (run.first or 0) * axis.stride
-            stride = 0 if fills else run.step * axis.stride
-            axes.append(Axis(run.length, axis.out_stride, run.length, stride))
-        block = Move(move.source, tuple(axes), out_offset, 0 if fills else offset, *move[4:])
+        block = _block(move, box, fills)
+        if move.mode == "constant" and not fills:
+            block = _through_the_gaps(block, move.axes[-1].extent)
         yield partial(_copy_block, block.simplified(), fills, itemsize)
 
 
