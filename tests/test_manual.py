@@ -41,9 +41,7 @@ def test_examples(tmp_path, language, code):
 
 
 def test_every_rule_and_kind_is_listed():
-    rules, kinds = (
-        (ROOT / "docs" / name).read_text() for name in ("operators.md", "failures.md")
-    )
+    rules, kinds = ((ROOT / "docs" / name).read_text() for name in ("operators.md", "failures.md"))
     assert [
         r.name for r in RULES.values() if f"| `{r.name}` | {r.requirement} |" not in rules
     ] == []

@@ -67,6 +67,6 @@ def test_a_search_that_finds_nothing_does_not_say_conforms(shell):
 )
 def test_what_is_dropped_is_replaced(shell, op, where, body):
     target = shell.array_target(body, op, f"where=lambda case: {where}")
-    assert shell("run", "--target", target, "--json", "r.json").status == 0
+    assert shell("run", "--target", target, "--shard", "1/20", "--json", "r.json").status == 0
     results = shell.read("r.json")
-    assert results["summary"]["passed"] >= 3000 and results["subjects"][0]["dropped"] > 1000
+    assert 20 * results["summary"]["passed"] >= 3000 and results["subjects"][0]["dropped"] > 50

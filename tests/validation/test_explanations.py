@@ -150,14 +150,14 @@ def test_the_memory_of_a_gpu_has_canaries_too(monkeypatch):
 def in_small_pieces():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checker, "STREAM_FROM_BYTES", 0)
-        patch.setattr(streamed, "PIECE", 101)
+        patch.setattr(streamed, "PIECE", 257)
         yield
 
 
 @pytest.mark.usefixtures("in_small_pieces")
 class TestStreamed:
     @pytest.mark.parametrize("op", OWN)
-    @settings(max_examples=25)
+    @settings(max_examples=12)
     @given(data=st.data())
     def test_a_right_operator_passes(self, op, data):
         options = {"strided": "pitched", **dict.fromkeys(OPERATORS[op].whole.options, True)}

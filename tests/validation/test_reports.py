@@ -120,7 +120,18 @@ def test_results_whose_cells_were_removed_are_refused(shell):
 
 def test_shards_of_two_processors_merge_and_whole_runs_stand_side_by_side(shell):
     def run(name, shard, processor):
-        words = "--op", "copy", "--device", "pocl", "--cases", 150, "--shard", shard, "--jobs", 1
+        words = (
+            "--target",
+            shell.kernel_target("out[i] = in[i];"),
+            "--device",
+            "pocl",
+            "--cases",
+            40,
+            "--shard",
+            shard,
+            "--jobs",
+            1,
+        )
         shell("run", *words, "--json", name)
         results = shell.read(name)
         results["device"]["name"] = processor

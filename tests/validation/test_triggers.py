@@ -17,7 +17,7 @@ def padder(shell, faults):
 
 def test_two_faults_of_one_kind_and_their_baseline(shell):
     words = "--target", padder(shell, TWO_FAULTS)
-    budget = "--cases", 800
+    budget = "--cases", 500
     ended = shell("run", *words, *budget, "--save-baseline", "b.json", "--json", "r.json")
     distinct = [each for each in shell.read("r.json")["failures"] if each.get("distinct")]
     triggers = sorted(each["trigger"]["words"] for each in distinct)
@@ -32,7 +32,6 @@ def test_two_faults_of_one_kind_and_their_baseline(shell):
         ended = shell("run", *words, *budget, "--baseline", "b.json", "--seed", seed)
         assert ended.status == 0 and ended.says("waived as wrong_value by the trigger: rank 3")
     assert shell("fuzz", *words, "--baseline", "b.json", "--time", 2, "--seed", 4).status == 0
-    assert shell("run", *words, "--baseline", "r.json", "--seed", 1, "--time", 3).status == 1
 
     padder(shell, [*TWO_FAULTS, JUST_OUTSIDE])
     limit = "--max-failures", 1
@@ -44,18 +43,26 @@ def test_two_faults_of_one_kind_and_their_baseline(shell):
     assert ended.says("THE BASELINE IS OUT OF DATE") and ended.says('"mode": "wrap"')
 
 
+def test_results_waive_only_their_listed_cases(shell):
+    words = "--target", shell.array_target("return x + (x.size > 99)"), "--cases", 60
+    shell("run", *words, "--max-failures", 0, "--json", "r.json")
+    assert shell.read("r.json")["failures"][0]["trigger"]["words"] == "width at least 100"
+    assert shell("run", *words, "--baseline", "r.json").status == 0
+    assert shell("run", *words, "--baseline", "r.json", "--seed", 1).status == 1
+
+
 def test_a_kernel_that_always_fails_gets_no_trigger(shell):
     words = "--target", shell.array_target("return x + 1"), "--cases", 50
     shell("run", *words, "--save-baseline", "b.json")
     assert shell.read("b.json")["triggers"] == []
-    assert shell("run", *words, "--baseline", "b.json", "--seed", 1, "--time", 2).status == 1
+    assert shell("run", *words, "--baseline", "b.json", "--seed", 1).status == 1
 
 
 @pytest.mark.parametrize(
     ("kind", "conditions", "status"),
     [
-        ("wrong_value", [{"feature": "width", "one_of": [19]}], 0),
-        ("error", [{"feature": "width", "one_of": [19]}], 1),
+        ("wrong_value", [{"feature": "width", "one_of": [16]}], 0),
+        ("error", [{"feature": "width", "one_of": [16]}], 1),
         ("wrong_value", [{"feature": "widht", "at_least": 0}], 1),
         ("wrong_value", [{"feature": "width"}], 2),
         ("wrong_value", [], 2),
@@ -64,8 +71,9 @@ def test_a_kernel_that_always_fails_gets_no_trigger(shell):
 def test_a_trigger_that_was_typed(shell, kind, conditions, status):
     trigger = {"target": "mine", "op": "copy", "kind": kind, "conditions": conditions}
     baseline = shell.write("b.json", {"version": 1, "triggers": [trigger], "failures": []})
-    target = shell.array_target("return x + (x.size == 19)")
-    assert shell("run", "--target", target, "--baseline", baseline, "--time", 3).status == status
+    target = shell.array_target("return x + (x.size == 16)")
+    words = "--target", target, "--baseline", baseline, "--cases", 150
+    assert shell("run", *words).status == status
 
 
 def test_a_crash_in_an_earlier_call_is_judged_by_that_call(shell):

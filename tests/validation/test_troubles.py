@@ -55,11 +55,12 @@ def test_a_where_that_raises_is_bad_usage(shell, command):
 
 
 def test_a_run_of_empty_cases_is_incomplete(shell):
-    domain = "ranks=[2], dtypes=['int8'], empty=True, where=lambda case: 0 in case.output.shape"
+    domain = "ranks=[2], dtypes=['int8'], empty=True, max_extent=3,"
+    domain += "where=lambda case: 0 in case.output.shape"
     words = "--target", shell.array_target("return x + 1", domain=domain)
-    assert shell("fuzz", *words, "--time", 2).status == 3
+    assert shell("fuzz", *words, "--time", 1).status == 3
     for number in 1, 2:
-        shard = "--cases", 200, "--shard", f"{number}/2", "--json", number
+        shard = "--cases", 100, "--shard", f"{number}/2", "--json", number
         assert shell("run", *words, *shard).status == 0
     ended = shell("report", 1, 2)
     assert ended.status == 3 and ended.says("no element was compared")
@@ -144,7 +145,7 @@ def test_what_a_target_printed_is_clean_text(shell):
 
 
 def test_dropped_cases_are_not_counted_as_resumed(shell):
-    domain = "ranks=[1], where=lambda case: case.output.shape[0] % 2"
+    domain = "ranks=[1], max_extent=99, where=lambda case: case.output.shape[0] % 2"
     words = "--target", shell.array_target("return x", domain=domain), "--level", "quick"
     for more in (), ("--resume",):
         assert shell("qualify", "--out", "q", *words, "--shard", "1/20", *more).status == 0

@@ -147,4 +147,6 @@ def learn(examples: Examples, seed: Measures) -> tuple[Condition, ...] | None:
     if not widened:
         return None
     best, order = max(widened, key=lambda rule: _worth(examples, rule)), list(seed)
-    return tuple(sorted((test.condition for test in best), key=lambda x: order.index(x.feature)))
+    plainest = {test.mask: test for test in tests}
+    conditions = (plainest.get(test.mask, test).condition for test in best)
+    return tuple(sorted(conditions, key=lambda x: order.index(x.feature)))
