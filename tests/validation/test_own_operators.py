@@ -20,7 +20,7 @@ DEAL = """
 def deal(x, *, axis, hands):
     return [x.take(range(first, x.shape[axis], hands), axis) for first in range(hands)]
 
-@padcheck.array_target(deal, dtypes=["uint8"], strided=True)
+@padcheck.array_target(deal, dtypes=["int32"], strided="pitched")
 def mine(case, inputs):
     hands = deal(inputs[0], axis=case.axis, hands=case.hands)
     if case.hands == FAULTY:

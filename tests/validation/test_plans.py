@@ -9,12 +9,14 @@ from padcheck.reference.dtypes import DEFAULT_TYPES
 from padcheck.validation.case_files import parse_case
 from padcheck.validation.checking.pieces import Excuses
 from padcheck.validation.checking.streamed import can_stream
-from padcheck.validation.generation.plan import Level, Plan
+from padcheck.validation.generation.plan import Level, Plan, seeded_sampler
 from padcheck.validation.operators import OPERATORS
+from padcheck.validation.problems.drawing import draw
 from padcheck.validation.problems.inside import admits, objection
 from padcheck.validation.problems.measures import measures
 from padcheck.validation.sampling.domain import FREEDOMS
 from padcheck.validation.sampling.features import Pairs, features
+from padcheck.validation.sampling.hints import Hints
 from padcheck.validation.targets.declaring import declared_domain
 from padcheck.validation.targets.own import own_target
 
@@ -126,6 +128,12 @@ def test_huge_cases_pass_2_31_and_2_32_bytes_with_fewer_elements():
 )
 def test_a_plan_has(op, options, is_wanted):
     assert any(is_wanted(case) for _, case, _ in plan(op, **options).cases())
+
+
+def test_an_empty_tensor_is_not_tiled_past_the_size_limit():
+    hints = Hints(shape=(3, 3, 2, 0, 1, 2, 2, 2), arguments={"repeats": (99,) * 8})
+    sampler = seeded_sampler(plan("tile", empty=True).domain, "test", 20_000)
+    assert draw(OPERATORS["tile"], sampler, hints, attempts=1) is None
 
 
 def test_a_fold_reaches_past_what_a_crop_leaves():

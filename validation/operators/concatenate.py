@@ -89,6 +89,8 @@ class Joined(Several):
             extents = [extent, *(sampler.pick(usual) for _ in range(others))]
             if sampler.one_in(3):  # a row for a cache, or planes that are interleaved
                 extents = [sampler.pick((extent, extent, 1)), *[1] * others]
+            elif others > 1 and extent > 1 and extent * 3 <= spare and sampler.one_in(3):
+                extents = [extent, extent - 1, extent + 1, extent]  # equal only at a glance
             return extents[::-1] if sampler.one_in(4) else extents
         alike = hints.whole_pages or (extent * others <= spare and sampler.one_in(5))
         most = min(spare // max(others, 1), 8 if hints.inner_axes else spare)

@@ -81,7 +81,7 @@ class Bounds(Argument):
         most = n if sampler.one_in(8) else min(n // 2, 64)
         cut = sampler.extent(most) if most else 0
         if hints.is_regular:  # the other phase of a step, a half, or whole vectors
-            cut = min(sampler.pick((abs(step) - 1, abs(step) - 1, 1, n // 2, 8)), most)
+            cut = min(sampler.pick((abs(step) - 1, abs(step) - 1, 1, 3, n // 2, 8)), most)
         bound = (cut if is_low else n - cut) - (not forwards)
         return bound - n if bound < 0 or (bound < n and sampler.one_in(3)) else bound
 

@@ -57,10 +57,11 @@ def _attempt(operator: Operator, sampler: Sampler, hints: Hints) -> Case | None:
     case = Case(op=operator.name, dtype=dtype.value, inputs=(), data=data, seed=seed)
     case = operator.form.draw(sampler, hints, call, case.with_arguments(**call.arguments))
     results = operator.result_shapes(case, operator.call(case))
-    sizes = list(map(math.prod, results))
-    if sum(sizes) > max(_MOST_GROWTH * sampler.room(shape), _ALWAYS_SMALL):
+    # An extent of 0 counts as 1, since the strides of an empty tensor are limited too.
+    spans = [math.prod(filter(None, result)) for result in results]
+    if sum(spans) > max(_MOST_GROWTH * sampler.room(shape), _ALWAYS_SMALL):
         return None
-    if not all(sizes) and not sampler.allows("empty"):
+    if any(0 in result for result in results) and not sampler.allows("empty"):
         return None
     case = operator.form.draw_outputs(sampler, hints, call, case, results)
     case = operator.canonical(case, results)

@@ -15,8 +15,17 @@ from padcheck.validation.arguments.argument import Call
 from padcheck.validation.cases.case import Case, Shape, TensorSpec, with_extent
 from padcheck.validation.problems.problem import Operand, Problem, Role
 from padcheck.validation.sampling.features import Measures
-from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.sampling.hints import DENSE, Hints
 from padcheck.validation.sampling.sampler import Sampler
+
+
+def for_each_operand(sampler: Sampler, hints: Hints, count: int) -> list[Hints]:
+    """A fast path may test the layout of one operand, and take it for that of the others."""
+    if count == 1 or not hints.is_regular or sampler.one_in(2):
+        return [hints] * count
+    dense = hints._replace(layouts=DENSE, offsets=None)
+    odd_one = sampler.pick((0, count - 1))
+    return [hints if at == odd_one else dense for at in range(count)]
 
 
 @dataclass(frozen=True)
@@ -102,7 +111,8 @@ class Form:
     def draw_outputs(
         self, sampler: Sampler, hints: Hints, call: Call, case: Case, results: Sequence[Shape]
     ) -> Case:
-        outputs = [sampler.tensor(shape, call.dtype, hints, is_output=True) for shape in results]
+        pairs = zip(results, for_each_operand(sampler, hints, len(results)), strict=True)
+        outputs = [sampler.tensor(shape, call.dtype, each, is_output=True) for shape, each in pairs]
         if hints.same_layout and case.shapes == [outputs[0].shape]:
             source = replace(outputs[0], quantization=case.inputs[0].quantization)
             case = case.changed(inputs=(source,))

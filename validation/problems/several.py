@@ -19,7 +19,7 @@ from padcheck.validation.cases.case import (
     scaled_down,
     with_extent,
 )
-from padcheck.validation.problems.form import Form
+from padcheck.validation.problems.form import Form, for_each_operand
 from padcheck.validation.problems.problem import Problem
 from padcheck.validation.sampling.hints import DENSE, Hints, on_axis
 from padcheck.validation.sampling.sampler import Sampler
@@ -67,8 +67,10 @@ class Several(Form):
         if len(shapes) > 2 and not hints.layouts and sampler.one_in(2):
             hints = hints._replace(layouts=DENSE)  # or many inputs would never all be dense
         sources = [
-            sampler.tensor(shape, call.dtype, hints, quantization=quantization)
-            for shape, quantization in zip(shapes, quantizations, strict=True)
+            sampler.tensor(shape, call.dtype, each, quantization=quantization)
+            for shape, each, quantization in zip(
+                shapes, for_each_operand(sampler, hints, len(shapes)), quantizations, strict=True
+            )
         ]
         if len(sources) > 1 and not hints.is_aimed and sampler.one_in(6):
             ways = [_one_twice, _views_of_one, _from_one_start]

@@ -196,7 +196,8 @@ class Sampler:
         mixed = name == "mixed"
         order = list(range(rank - 1, -1, -1))
         if name == "permuted" or (mixed and self.one_in(2)):
-            order = order[::-1] if self.one_in(2) else self.shuffled(order)
+            channels_last = [*order[-2:-1], *order[:-2], *order[-1:]]
+            order = self.pick((order[::-1], channels_last, self.shuffled(order)))
         slack_depths = {
             "rows": [1],
             "planes": self.pick(([1, 2], [2])),
