@@ -13,14 +13,18 @@ def neon(name, op, **domain):
     return padcheck.command_target(op, AGENT, name=name, files=files, **domain)
 
 
-neon("neon_pad", "pad", dtypes=TYPES, ranks=[1, 2, 3, 4], modes=["constant"])
-neon("neon_mirror", "pad", dtypes=TYPES, ranks=[1, 2, 3, 4], modes=["reflect", "symmetric"])
+def has_several(case):
+    return len(case.inputs) > 1
+
+
+RANKS, FLOATS, MIRRORS = [1, 2, 3, 4], ["float16", "float32"], ["reflect", "symmetric"]
+
+neon("neon_pad", "pad", dtypes=TYPES, ranks=RANKS, modes=["constant"])
+neon("neon_mirror", "pad", dtypes=FLOATS, ranks=RANKS, modes=MIRRORS)
 neon("neon_fill_border", "fill_border", dtypes=TYPES, ranks=[2, 3, 4, 5, 6])
-neon(
-    "neon_concatenate",
-    "concatenate",
-    dtypes=["float16", "float32", *QUANTIZED],
-    ranks=[1, 2, 3, 4],
-    requantize=True,
-    where=lambda case: len(case.inputs) > 1,
-)
+neon("neon_concatenate", "concatenate", dtypes=FLOATS + QUANTIZED, ranks=RANKS, where=has_several)
+
+# The library has faults here. They have targets of their own, so that the others run to the end.
+INTEGERS = [dtype for dtype in TYPES if dtype not in FLOATS]
+neon("neon_mirror_integers", "pad", dtypes=INTEGERS, ranks=RANKS, modes=MIRRORS)
+neon("neon_requantize", "concatenate", dtypes=QUANTIZED, ranks=RANKS, requantize=True, where=has_several)

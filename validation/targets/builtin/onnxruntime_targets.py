@@ -109,7 +109,13 @@ def _slice(x: Array, start: Any, stop: Any, axes: Any, step: Any) -> Any:
     return _run("Slice", [x, *map(_integers, (starts, stops, axes, step))])
 
 
-@array_target("strided_slice", dtypes=_TYPES, empty=True)
+def _means_the_same(case: Any) -> bool:
+    """Going backwards from before the start, Python takes nothing and ONNX the first element."""
+    axes = zip(case.inputs[0].shape, case.start, case.step, strict=True)
+    return not any(step < 0 and (start or 0) < -extent for extent, start, step in axes)
+
+
+@array_target("strided_slice", dtypes=_TYPES, empty=True, where=_means_the_same)
 def onnxruntime_strided_slice(case: Any, inputs: list[Array]) -> Any:
     return _slice(inputs[0], case.start, case.stop, range(inputs[0].ndim), case.step)
 
