@@ -27,4 +27,11 @@ neon("neon_concatenate", "concatenate", dtypes=FLOATS + QUANTIZED, ranks=RANKS, 
 # The library has faults here. They have targets of their own, so that the others run to the end.
 INTEGERS = [dtype for dtype in TYPES if dtype not in FLOATS]
 neon("neon_mirror_integers", "pad", dtypes=INTEGERS, ranks=RANKS, modes=MIRRORS)
-neon("neon_requantize", "concatenate", dtypes=QUANTIZED, ranks=RANKS, requantize=True, where=has_several)
+neon(
+    "neon_requantize",
+    "concatenate",
+    dtypes=QUANTIZED,
+    ranks=RANKS,
+    requantize=True,
+    where=has_several,
+)

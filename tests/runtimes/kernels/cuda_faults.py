@@ -62,7 +62,9 @@ reads_past = with_fault(
 )
 writes_past = with_fault(WRITES_PAST)
 writes_past_on_a_side_stream = with_fault(LATE + WRITES_PAST, stream=side_stream)
-misses_corner = with_fault("if (y >= height / 32 * 32 && x >= width / 32 * 32 && blockIdx.x) return")
+misses_corner = with_fault(
+    "if (y >= height / 32 * 32 && x >= width / 32 * 32 && blockIdx.x) return"
+)
 ignores_strides = with_fault("element = source[y * width + x]", strided="pitched")
 through_float16 = with_fault("element = __half2float(__float2half(element))", "float32")
 # No test waits this long, and a GPU is still not held for good.
