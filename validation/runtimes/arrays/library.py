@@ -80,7 +80,10 @@ class WithArrays(Runtime):
         if library.alignment > 1:
             checks += f" (exact behind an operand only for multiples of {library.alignment} bytes)"
         self.abilities = inner.abilities._replace(
-            checks=checks, dtypes=library.dtypes, negative_strides=library.negative_strides
+            checks=checks,
+            dtypes=library.dtypes,
+            negative_strides=library.negative_strides,
+            restarts_slowly=True,  # the library takes seconds to import
         )
         self._margins: list[Margins] = []
 
