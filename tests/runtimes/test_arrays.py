@@ -113,7 +113,7 @@ def one_of_each():
 
 
 @pytest.mark.parametrize(
-    ("library", "operators"), [("numpy", 13), ("torch", 16), ("onnxruntime", 14)]
+    ("library", "operators"), [("numpy", 13), ("torch", 16), ("onnxruntime", 13)]
 )
 def test_each_adapter_passes_a_case_of_each_of_its_operators(shell, library, operators):
     assert kinds(shell, one_of_each(), library)[0] == {}

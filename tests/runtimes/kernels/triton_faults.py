@@ -23,7 +23,7 @@ def transpose(output, source, height, width, down, right, FAULT: tl.constexpr):
     if FAULT == "writes_past":
         tl.store(output + height * width, tl.load(source), mask=width % 8 == 3)
     if FAULT == "misses_corner":
-        inside &= (y < height // 32 * 32) | (x < width // 32 * 32) | (tile == 0)
+        inside &= (y < height // 32 * 32) | (x < width // 32 * 32) | ((y < 32) & (x < 32))
     if FAULT == "through_float16":
         elements = elements.to(tl.float16).to(tl.float32)
     if FAULT == "endless":

@@ -102,7 +102,9 @@ class AgentRuntime(Runtime):
         if frame.type is Type.UNSUPPORTED:
             raise Unsupported
         ends = np.cumsum([len(image) for image in self._images])
-        self._images = np.split(np.frombuffer(frame.payload, np.uint8), ends[:-1])
+        parts = np.split(np.frombuffer(frame.payload, np.uint8), ends[:-1])
+        for image, part in zip(self._images, parts, strict=True):
+            image[:] = part
 
     def _last_frame(self, link: Link, frame: Frame) -> Exception:
         if frame.type is Type.NO_MEMORY:
