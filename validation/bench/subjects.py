@@ -11,8 +11,10 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.bench.contestant import Contestant, Timing
 from padcheck.validation.checking.scene import Scene
+from padcheck.validation.errors import BadInput
 from padcheck.validation.outcome import Failed
 from padcheck.validation.runtimes import open_runtime
+from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.host import HostRuntime
 from padcheck.validation.runtimes.runtime import Events, Margins, Request, Runtime
 from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Target
@@ -39,7 +41,9 @@ class _PlainHost(HostRuntime):
         return layout.view(memory[: len(memory) - len(memory) % dtype.itemsize].view(dtype.storage))
 
 
-def plain_runtime(arrays: str, device: str | None) -> Runtime:
+def plain_runtime(arrays: str | Command, device: str | None) -> Runtime:
+    if isinstance(arrays, Command):
+        raise BadInput("a command target cannot be timed: the time would be its link's")
     runtime = open_runtime(arrays, device, Events())
     if runtime.queue is not None:
         from padcheck.validation.runtimes.opencl.memory import OpenCL
