@@ -44,7 +44,6 @@ def prepare(device: str | None) -> None:
         os.environ.pop(_INTERPRET, None)
     elif device or not cuda.seems_present():
         os.environ[_INTERPRET] = "1"
-    os.environ.setdefault("JAX_ENABLE_X64", "1")
     # Or the first worker would take most of the device's memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import jax
@@ -36,6 +37,8 @@ class Jax(Library):
 
     def use(self, ordinal: int | None) -> None:
         jax.config.update("jax_default_device", _device(ordinal))
+        if "JAX_ENABLE_X64" not in os.environ:
+            jax.config.update("jax_enable_x64", True)
 
     def view(self, memory: Memory, layout: Layout, dtype: DataType) -> Any:
         if not layout.size:
