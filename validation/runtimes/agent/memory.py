@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import signal
 from collections.abc import Sequence
 from typing import Any
@@ -42,7 +41,7 @@ class AgentRuntime(Runtime):
         self._command, self._events = command, events
         self._link: Link | None = Link(command)
         self._hello = hello = self._link.hello
-        for word in (shutil.which(command.words[0]) or "", *command.words):
+        for word in command.words:
             if os.path.isfile(path := os.path.join(command.folder, word)):
                 events.used(path)
         # It gets half of its machine. Here there are three copies of each block.
