@@ -18,6 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+SMALL_BYTES = 'dtypes=["uint8"], ranks=[1], max_extent=5000'
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +69,7 @@ class Shell:
     def read(self, name):
         return json.loads((self.folder / name).read_text())
 
-    def array_target(self, body, op="copy", domain='dtypes=["uint8"], ranks=[1]', name="t.py"):
+    def array_target(self, body, op="copy", domain=SMALL_BYTES, name="t.py"):
         """A target whose body sees `case` and the first input `x`."""
         head = "import os, time, numpy as np, padcheck\nstate = {}\n"
         head += f"@padcheck.array_target({op!r}, {domain})\n"

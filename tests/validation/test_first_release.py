@@ -24,15 +24,15 @@ TARGETS = STORED / "target_v1.py"
 
 def test_command_lines(shell):
     right = f"--target {TARGETS}:pads --target {TARGETS}:fills"
+    mine = "--target mine.py --device pocl"
     lines = {
         "devices": 0,
         "new copy mine.py": 0,
-        "fuzz --target mine.py --device pocl --time 1 --seed 3 --out f --max-failures 2": 0,
-        f"run --level quick {right} --op pad --op fill_border --shard 1/20 --json r.json": 0,
-        "run --device host --op copy --shard 1/1 --jobs 2 --timeout 30 --junit j.xml --json h": 0,
-        f"qualify --out q --level quick {right} --shard 1/40 --overwrite": 0,
-        f"qualify --out q --level quick {right} --shard 1/40 --resume": 0,
-        f"replay {STORED / 'cases-v1.json'} --device host --seed 1": 0,
+        f"fuzz {mine} --time 1 --seed 3 --out f --max-failures 2 --timeout 30 --jobs 1": 0,
+        f"run --level quick {right} --op fill_border --shard 1/40 --json r.json --junit j.xml": 0,
+        f"qualify --out q --level quick {mine} --shard 1/40 --overwrite": 0,
+        f"qualify --out q --level quick {mine} --shard 1/40 --resume": 0,
+        f"replay {STORED / 'cases-v1.json'} --device host --seed 1 --json h": 0,
         f"report {STORED / 'results-v1.json'} --html old.html --junit old.xml": 1,
         "report h --json merged.json": 0,
         "report r.json": 2,

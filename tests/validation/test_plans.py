@@ -118,7 +118,7 @@ def test_huge_cases_pass_2_31_and_2_32_bytes_with_fewer_elements():
 @pytest.mark.parametrize(
     ("op", "options", "is_wanted"),
     [
-        ("concatenate", {}, lambda c: c.arguments["axis"] < 0),
+        ("concatenate", {}, lambda c: c.arguments.get("axis", 0) < 0),
         ("concatenate", {}, lambda c: len(c.inputs) == 2 and c.inputs[1].buffer is not None),
         ("concatenate", {}, lambda c: len(c.inputs) > 128),
         ("transpose", {}, lambda c: min(c.arguments.get("axes") or [0]) < 0),
@@ -150,7 +150,7 @@ def test_narrowed_arguments_are_generated_and_not_filtered():
     cases = first(9999, narrow.cases())
     assert len(cases) == narrow.length()
     assert {len(case.inputs) for case in cases} == {2, 3}
-    assert all(case.arguments["axis"] in (-1, len(case.shapes[0]) - 1) for case in cases)
+    assert all(case.arguments.get("axis", 0) in (-1, len(case.shapes[0]) - 1) for case in cases)
     assert max(max(case.output_shapes[0]) for case in cases) == 40
 
 

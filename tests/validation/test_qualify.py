@@ -7,7 +7,7 @@ import time
 import pytest
 
 # Wrong for one small width, so that a plan has a few failures and many passes.
-FAULTY = "return x + 1 if x.size == 19 else x"
+FAULTY = "return x + 1 if x.size == 16 else x"
 QUICK = "--level", "quick"
 
 
@@ -101,12 +101,12 @@ def test_a_device_that_stops_answering_is_incomplete(shell):
     [
         (FAULTY, 0, "KNOWN FAILURES ONLY"),
         ("return x", 1, "unexpected pass"),
-        ("return x + 1 if x.size in (19, 21) else x", 1, "new failing case"),
-        ("return None if x.size == 19 else x", 1, "the baseline has wrong_value"),
+        ("return x + 1 if x.size in (16, 32) else x", 1, "new failing case"),
+        ("return None if x.size == 16 else x", 1, "the baseline has wrong_value"),
     ],
 )
 def test_a_baseline_is_red_only_for_a_change(shell, body, status, words):
-    run = "run", "--target", "t.py", "--shard", "1/2"
+    run = "run", "--target", "t.py", "--cases", 150, "--jobs", 1
     shell.array_target(FAULTY)
     assert shell(*run, "--save-baseline", "b.json", "--json", "r.json").status == 1
     shell.array_target(body)

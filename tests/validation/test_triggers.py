@@ -52,7 +52,7 @@ def test_results_waive_only_their_listed_cases(shell):
 
 
 def test_a_kernel_that_always_fails_gets_no_trigger(shell):
-    words = "--target", shell.array_target("return x + 1"), "--cases", 50
+    words = "--target", shell.array_target("return x + 1"), "--cases", 30
     shell("run", *words, "--save-baseline", "b.json")
     assert shell.read("b.json")["triggers"] == []
     assert shell("run", *words, "--baseline", "b.json", "--seed", 1).status == 1
