@@ -37,7 +37,7 @@ def objection(operator: Operator, domain: Domain, problem: Problem) -> str | Non
         return f"rank {call.rank}"
     for name, values in domain.arguments.items():
         if not _is_among(operator.arguments[name], problem.arguments[name], values, call):
-            return f"{name} {problem.arguments[name]}"
+            return f"{name} {call.arguments[name]}"
     if domain.input_counts and len(problem.case.inputs) not in domain.input_counts:
         return f"{len(problem.case.inputs)} inputs"
     if domain.max_extent and any(n > domain.max_extent for x in operands for n in x.box.shape):
