@@ -30,6 +30,8 @@ from padcheck.validation.targets.target import Run, Target, Tolerance
 OWN = "padcheck"
 SPLIT, FUNCTION = "split windows", "function"
 _HUGE_ELEMENTS = 1 << 29
+# About this many of an operator's quick cases try the tiled variants too.
+_COSTLY_CASES = 200
 # These are checked when a case is read, since an operator sees no values and no case file.
 _RULES_OF_CASES = ("index_range", "distinct_indices", "output_aliases", "padding_form")
 
@@ -110,8 +112,9 @@ class OwnTarget(Target):
             if chosen != variants[-1] and operator.force(variants[-1]):
                 yield run(variants[-1], operator.run_op)
             return
+        left_out = [] if self._has_time(runtime, chance) else operator._costly_variants
         for variant in variants:
-            if variant != chosen and operator.force(variant):
+            if variant != chosen and variant not in left_out and operator.force(variant):
                 fitting.append(variant)
                 # run_op's checks of its arguments are the same for every variant.
                 yield run(variant, operator._launcher())
@@ -122,6 +125,12 @@ class OwnTarget(Target):
             yield run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
         if luck < 1 / 20:
             yield Run(FUNCTION, lambda: self.bound(problem, runtime)())
+
+    def _has_time(self, runtime: Runtime, chance: random.Random | None) -> bool:
+        """For the variants that take longer to prepare than the rest of a case takes to check."""
+        if chance is None or runtime.info.type == "simulator":
+            return True
+        return chance.random() * self.operator.own_cases < _COSTLY_CASES
 
     def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
         """The operator's public function."""

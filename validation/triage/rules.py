@@ -16,6 +16,7 @@ _MOST_CONDITIONS = 7
 _BEAM = 10
 _DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128)
 _MOST_THRESHOLDS = 12
+_MOST_LISTED = 6
 # A condition must earn its place by this share of the failures.
 _PRICE = 0.02
 
@@ -46,6 +47,9 @@ class Examples:
         values = self._having[condition.feature]
         return sum(mask for value, mask in values.items() if condition.holds_for(value))
 
+    def inside(self, rule: Sequence[Condition]) -> int:
+        return reduce(and_, map(self.mask, rule), -1)
+
     def values(self, name: str, among: int) -> list[Measure]:
         return sorted(value for value, mask in self._having[name].items() if mask & among)
 
@@ -62,7 +66,7 @@ def _conditions(
     """Each holds for `value`, and has a price."""
     yield Condition(name, one_of=(value,)), 1
     if isinstance(value, str):
-        if len(failed) > 1:
+        if 1 < len(failed) <= _MOST_LISTED:
             yield Condition(name, one_of=tuple(failed)), 1.1
         yield from ((Condition(name, none_of=(x,)), 1.2) for x in passed[:24] if x != value)
     elif not isinstance(value, bool):

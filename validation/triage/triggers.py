@@ -20,6 +20,8 @@ _INSIDE = -1
 _MOST_TRIES_IN_A_ROUND = 500
 _STRANGERS_IN_A_ROUND = 300
 _MOST_KNOWN = 1200
+_TRIED_OUTSIDE = 12
+_WORTH_A_CHANGE = 1.05
 
 
 class Proof(NamedTuple):
@@ -29,9 +31,9 @@ class Proof(NamedTuple):
     outside: int
 
 
-FULL_PROOF = Proof(150, 3)
+FULL_PROOF = Proof(150, 2)
 # Where each failure costs a worker or a timeout.
-SHORT_PROOF = Proof(10, 2)
+SHORT_PROOF = Proof(10, 1)
 
 
 class _Example(NamedTuple):
@@ -49,6 +51,7 @@ class TriggerSearch:
         self._plan, self._fails, self._earlier = plan, fails, earlier
         self._examples = Examples()
         self._failing: list[_Example] = []
+        self._fresh_passes: list[_Example] = []
         self._tried: set[str] = set()
         # Cases that owe nothing to the failure, as another seed would bring.
         self._strangers = plan._replace(seed=plan.seed + 1).endless()
@@ -81,37 +84,46 @@ class TriggerSearch:
         self._add(first, True)
         for cases, fails in (failed, True), (passed, False):
             for case in cases[:: len(cases) // _MOST_KNOWN + 1]:
-                if not case.after and self._is_news(example := self._measured(case)):
+                may_be_lucky = not fails and case.type.itemsize == 1
+                if not (case.after or may_be_lucky) and self._is_news(
+                    example := self._measured(case)
+                ):
                     self._add(example, fails)
         self._sampler = seeded_sampler(self._plan.domain, seed.id, 4096)
         self._most = max(4 * seed.elements, 2500 if self._plan.simulated else 200_000)
         rule: tuple[Condition, ...] = ()
-        confirmed: Counter[int] = Counter()
+        confirmed = 0
         while time.monotonic() < deadline:
             guess = learn(self._examples, first.measures) if self._examples.passing else ()
             if guess is None:
                 return None
-            if guess != rule:
-                rule, confirmed = guess, Counter()
-            sides = [confirmed[at] for at in range(len(rule))]
-            if (
-                confirmed[_INSIDE] >= proof.inside
-                and min(sides, default=proof.outside) >= proof.outside
+            if self._is_better(guess, rule):
+                rule, confirmed = guess, 0
+            sides = Counter(tuple(_broken(rule, example)) for example in self._fresh_passes)
+            if confirmed >= proof.inside and all(
+                sides[at,] >= proof.outside for at in range(len(rule))
             ):
                 # That empty cases pass says nothing of the fault.
                 return Trigger.of(rule) if {x.feature for x in rule} - {"empty"} else None
             confirmed += self._round(rule, proof, deadline)
         return None
 
-    def _round(self, rule: Sequence[Condition], proof: Proof, deadline: float) -> Counter[int]:
-        """Counts the cases that did as the rule says: inside, and by the one condition broken."""
-        wanted = Counter(
-            {
-                _INSIDE: max(proof.inside // 3, 4),
-                **dict.fromkeys(range(len(rule)), 4 * proof.outside),
-            }
-        )
-        agreed: Counter[int] = Counter()
+    def _is_better(self, guess: Sequence[Condition], rule: Sequence[Condition]) -> bool:
+        """A rule that stands gives way only to a wider or a shorter one, or none would be proved."""
+        if tuple(guess) == tuple(rule):
+            return False
+        examples = self._examples
+        if examples.inside(rule) & examples.passing:
+            return True
+        new, old = ((examples.inside(x) & examples.failing).bit_count() for x in (guess, rule))
+        has_same_features = [x.feature for x in guess] == [x.feature for x in rule]
+        margin = 1 if has_same_features else _WORTH_A_CHANGE
+        return new > margin * old or (len(guess) < len(rule) and new >= old)
+
+    def _round(self, rule: Sequence[Condition], proof: Proof, deadline: float) -> int:
+        """Tries cases inside the rule, and with one condition broken. Counts failures inside."""
+        wanted = Counter(dict.fromkeys(range(len(rule)), _TRIED_OUTSIDE))
+        wanted[_INSIDE], confirmed = max(proof.inside // 3, 4), 0
         for example in self._candidates(rule):
             if time.monotonic() > deadline or not +wanted:
                 break
@@ -121,10 +133,20 @@ class TriggerSearch:
                 continue
             wanted[side] -= 1
             self._tried.add(example.case.id)
-            if (fails := self._fails(example.case)) is not None:
-                self._add(example, fails)
-                agreed[side] += fails == (side == _INSIDE)
-        return agreed
+            fails = self._fails(example.case)
+            if fails is None or (not fails and self._is_lucky(example.case)):
+                continue
+            self._add(example, fails)
+            if not fails:
+                self._fresh_passes.append(example)
+            elif side == _INSIDE:
+                confirmed += 1
+        return confirmed
+
+    def _is_lucky(self, case: Case) -> bool:
+        """With so few values, a misplaced element is often equal to the right one."""
+        seeds = range(case.seed + 1, case.seed + 3) if case.type.itemsize == 1 else ()
+        return any(self._fails(case.changed(data="random", seed=seed)) for seed in seeds)
 
     def _candidates(self, rule: Sequence[Condition]) -> Iterator[_Example]:
         """Strangers near the rule, then failures with one thing changed, or a few."""
