@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+SHORT_ROWS = "dtypes=['int32'], ranks=[1], max_extent=12"
+
 
 def saved(shell):
     return [shell.read(path) for path in sorted((shell.folder / "found").iterdir())]
@@ -18,7 +20,7 @@ def fuzz(shell, target, *words):
 @pytest.mark.parametrize("op", ["pad", "fill_border", "concatenate", "copy"])
 def test_a_starter_passes_and_is_not_overwritten(shell, op):
     assert shell("new", op, "mine.py").status == 0
-    assert shell("run", "--target", "mine.py", "--device", "pocl", "--shard", "1/12").status == 0
+    assert shell("run", "--target", "mine.py", "--device", "pocl", "--cases", 200).status == 0
     assert shell("new", op, "mine.py").status == 2
 
 
@@ -43,8 +45,8 @@ def test_a_vector_tail_fault_shrinks_and_replays(shell):
     ("kind", "action"), [("crash", "os.abort()"), ("timeout", "time.sleep(99)")]
 )
 def test_crashes_and_hangs_shrink(shell, kind, action):
-    target = shell.array_target(f"if x.shape[-1] >= 9: {action}\nreturn x", domain="")
-    status, output = fuzz(shell, target, "--timeout", 1, "--max-failures", 2)
+    target = shell.array_target(f"if x.size >= 9: {action}\nreturn x", domain=SHORT_ROWS)
+    status, output = fuzz(shell, target, "--timeout", 1, "--max-failures", 1, "--jobs", 1)
     assert status == 1 and f"FAIL {kind}" in output
     assert [math.prod(case["inputs"][0]["shape"]) for case in saved(shell)] == [9]
 
@@ -79,7 +81,7 @@ def test_ctrl_c_keeps_what_was_found(shell):
 
 
 def test_the_numpy_target_passes(shell):
-    assert shell("run", "--target", "numpy", "--shard", "1/20").status == 0
+    assert shell("run", "--target", "numpy", "--op", "pad,split,gather", "--cases", 200).status == 0
 
 
 @pytest.mark.parametrize(

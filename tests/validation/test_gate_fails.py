@@ -22,7 +22,6 @@ READ = "volatile uchar sink = ((volatile global uchar *)in)"
         ("pocl", "out_of_bounds", f"{COPY} {READ}[i + 1];"),
         ("pocl", "out_of_bounds", f"{COPY} {READ}[i - 1];"),
         ("pocl", "crash", f"{COPY} out[1L << 58] = 0;"),
-        ("pocl", "timeout", f"for (;;) {{ {READ}[i]; }}"),
         ("pocl", "build_error", "out[i] = nothing;"),
         ("oclgrind", "out_of_bounds", f"{COPY} uchar unused = in[i + 1];"),
         ("oclgrind", "out_of_bounds", f"{COPY} if (i == 0) out[n] = 0;"),
@@ -31,11 +30,19 @@ READ = "volatile uchar sink = ((volatile global uchar *)in)"
 )
 def test_each_kind(shell, device, kind, body):
     target = shell.kernel_target(body)
-    words = "--device", device, "--target", target, "--timeout", 1 if kind == "timeout" else 30
+    words = "--device", device, "--target", target, "--timeout", 30
     status, output = shell("replay", shell.bytes_case(128), *words, "--json", "r.json")
     assert (status, [each["kind"] for each in shell.read("r.json")["failures"]]) == (1, [kind])
     if device == "oclgrind":
         assert "At line 3" in output
+
+
+def test_an_endless_kernel_is_a_timeout(shell):
+    target = shell.kernel_target(f"{COPY} while (n == 2) {{ {READ}[i]; }}")
+    # The first call is allowed time to compile, so it is one that ends.
+    cases = [{"op": "copy", "dtype": "uint8", "inputs": [{"shape": [n]}]} for n in (1, 2)]
+    words = "--target", target, "--device", "pocl", "--timeout", 1, "--jobs", 1
+    assert shell.kinds("replay", shell.write("c.json", cases), *words) == (1, ["timeout"])
 
 
 @pytest.mark.parametrize(

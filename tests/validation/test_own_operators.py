@@ -20,7 +20,7 @@ DEAL = """
 def deal(x, *, axis, hands):
     return [x.take(range(first, x.shape[axis], hands), axis) for first in range(hands)]
 
-@padcheck.array_target(deal, dtypes=["int32"], strided="pitched")
+@padcheck.array_target(deal, dtypes=["int32"], ranks=[1, 2], max_extent=40)
 def mine(case, inputs):
     hands = deal(inputs[0], axis=case.axis, hands=case.hands)
     if case.hands == FAULTY:

@@ -8,6 +8,7 @@ import pytest
 
 # Wrong for one small width, so that a plan has a few failures and many passes.
 FAULTY = "return x + 1 if x.size == 16 else x"
+ONE_CAUSE = "return x + 1 if x.size % 64 == 3 else x"
 QUICK = "--level", "quick"
 
 
@@ -19,7 +20,7 @@ def totals(results):
 
 def test_a_killed_run_and_merged_shards_equal_an_unbroken_run(shell):
     slow = "if os.path.exists('slow'): time.sleep(0.005)\n"
-    words = "--target", shell.array_target(slow + FAULTY), *QUICK
+    words = "--target", shell.array_target(slow + ONE_CAUSE), *QUICK
     assert shell("qualify", "--out", "whole", *words).status == 1
     whole = shell.read("whole/results.json")
     assert whole["summary"]["passed"] + whole["summary"]["failed"] == 4000

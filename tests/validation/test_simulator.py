@@ -35,11 +35,11 @@ def test_a_channel_that_the_target_cuts_is_incomplete(shell):
 def test_a_simulator_that_misses_the_planted_fault_is_not_trusted(shell):
     code = """
     import os, padcheck, pyopencl as cl
-    make = cl.Context.__init__
+    make = cl.Context
     def muted(*arguments):
         os.environ["OCLGRIND_LOG"] = os.devnull
-        make(*arguments)
-    cl.Context.__init__ = muted
+        return make(*arguments)
+    cl.Context = muted
     mine = padcheck.kernel_target("copy")(lambda queue, case, inputs, output: None)
     """
     ended = shell("replay", shell.bytes_case(9), "--target", shell.write("t.py", code), *OCLGRIND)

@@ -109,7 +109,7 @@ class TriggerSearch:
         return None
 
     def _is_better(self, guess: Sequence[Condition], rule: Sequence[Condition]) -> bool:
-        """A rule that stands gives way only to a wider or a shorter one, or none would be proved."""
+        """A rule that stands gives way only to a wider or shorter one, or none gets proved."""
         if tuple(guess) == tuple(rule):
             return False
         examples = self._examples
