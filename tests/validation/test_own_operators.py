@@ -24,7 +24,7 @@ def deal(x, *, axis, hands):
 def mine(case, inputs):
     hands = deal(inputs[0], axis=case.axis, hands=case.hands)
     if case.hands == FAULTY:
-        hands[-1] = hands[0].take(range(hands[-1].shape[case.axis]), case.axis)
+        hands[-1] = ~hands[-1]
     return hands
 """
 
