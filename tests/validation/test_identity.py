@@ -77,11 +77,12 @@ def test_a_target_made_from_a_partial_runs(shell):
     code = f"""
     import functools, padcheck
     def shifted(by, case, inputs): return inputs[0] + by
-    right = {DECLARE}(functools.partial(shifted, 0))
-    wrong = {DECLARE}(functools.partial(shifted, 1))
+    @{DECLARE}
+    def right(case, inputs): return inputs[0]
+    others = {{"wrong": {DECLARE}(functools.partial(shifted, 1))}}
     """
     ended = shell("replay", shell.bytes_case(1), "--target", shell.write("t.py", code))
-    assert ended.status == 1 and ended.says("FAIL wrong_value in wrong")
+    assert ended.status == 1 and ended.says("1 passed, 1 failed")
 
 
 @pytest.fixture
