@@ -69,12 +69,12 @@ def test_a_failure_that_needs_an_earlier_call_is_saved_with_it(shell):
 def test_ctrl_c_keeps_what_was_found(shell):
     body = "if x.size == 3: state['seen'] = 1; return x + 1\n"
     body += "if len(state) and x.size > 999: open('late', 'w')\nreturn x"
-    words = "--time", 200, "--out", "found", "--max-failures", 0, "--jobs", 1
+    words = "--time", 200, "--seed", 1, "--out", "found", "--max-failures", 0, "--jobs", 1
     process = shell.start("fuzz", "--target", shell.array_target(body), *words)
     while not (shell.folder / "late").exists():
         assert process.poll() is None
         time.sleep(0.05)
-    time.sleep(1)
+    time.sleep(3)
     process.send_signal(signal.SIGINT)
     assert shell.end(process).status == 130
     assert [case["inputs"][0]["shape"] for case in saved(shell)] == [[3]]

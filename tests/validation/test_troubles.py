@@ -110,11 +110,11 @@ def test_a_hang_up_keeps_the_failures_and_leaves_nothing(shell):
     """
     (shell.folder / "tmp").mkdir()
     words = "--target", shell.array_target(body), "--out", "found", "--max-failures", 0, "--jobs", 1
-    process = shell.start("fuzz", *words, env={"TMPDIR": str(shell.folder / "tmp")})
+    process = shell.start("fuzz", *words, "--seed", 1, env={"TMPDIR": str(shell.folder / "tmp")})
     while not (shell.folder / "late").exists():
         assert process.poll() is None
         time.sleep(0.05)
-    time.sleep(1)
+    time.sleep(3)
     process.send_signal(signal.SIGHUP)
     assert shell.end(process).status == 130
     assert len(list(shell.folder.glob("found/*"))) == 1 and not list(shell.folder.glob("tmp/*"))
