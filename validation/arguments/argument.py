@@ -91,6 +91,10 @@ class Argument(ABC):
         """What plans cover, and triggers speak of."""
         return {}
 
+    def along(self, value: Any, call: Call, axis: int) -> Measures:
+        """What triggers can say of it on one axis of the first input."""
+        return {}
+
     # Making cases
 
     @abstractmethod

@@ -104,6 +104,14 @@ class Axes(Argument):
             f"{self.name} in order": list(axes) == sorted(axes),
         }
 
+    def along(self, value: AxisList, call: Call, axis: int) -> Measures:
+        axes = self.resolved(value, call)
+        return {
+            f"in {self.name}": axis in axes,
+            "written negative": axis - call.rank in (value or ()),
+            f"between two of {self.name}": min(axes, default=0) < axis < max(axes, default=0),
+        }
+
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> AxisList:
         if self.default is None and not hints.is_aimed and sampler.one_in(10):
             return None
@@ -156,6 +164,10 @@ class Permutation(Axes):
             "reordering elements": real != sorted(real),
             "with a unit axis": len(real) < len(axes),
         }
+
+    def along(self, value: AxisList, call: Call, axis: int) -> Measures:
+        place = self.resolved(value, call).index(axis)
+        return {"moved": place != axis, "new number": place, "made last": place == call.rank - 1}
 
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> AxisList:
         if self.default is None and not hints.is_aimed and sampler.one_in(10):

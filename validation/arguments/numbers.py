@@ -113,6 +113,15 @@ class PerAxis(_Range):
             f"{self.name} past the extent": any(abs(numbers[a]) > call.shape[a] for a in axes),
         }
 
+    def along(self, value: Shape, call: Call, axis: int) -> Measures:
+        number, extent = self.resolved(value, call)[axis], call.shape[axis]
+        return {
+            self.name: number,
+            f"size of {self.name} over the extent": abs(number) - extent,
+            f"{self.name} modulo the extent": number % (extent or 1),
+            f"twice {self.name} modulo the extent": 2 * number % (extent or 1),
+        }
+
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Shape:
         numbers = [self._idle] * call.rank
         count = 1 if call.size > _LARGE else sampler.pick((1, 2, 2, 3, call.rank))

@@ -29,7 +29,7 @@ def selftest(
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     triggers: Annotated[
-        bool, typer.Option("--triggers", help="Also shrink each fault and find its trigger.")
+        bool, typer.Option("--triggers", help="Also find each fault's trigger, and test it.")
     ] = False,
 ) -> int:
     """Run the quick plan on planted faults, and on odd but correct controls."""
@@ -42,8 +42,10 @@ def selftest(
         plant = finding.plant
         kinds = plant.kind if plant.kind and finding.is_right else ", ".join(finding.kinds) or "-"
         figures = f"{finding.cases:6}{finding.seconds:9.1f}"
-        figures += f"  {finding.trouble or finding.trigger}"
+        figures += f"  {finding.trouble}"
         say(f"{_verdict(finding):12}{plant.name:37}{plant.op:16}{kinds:16}{figures}".rstrip())
+        for trigger, tried, contradictions in finding.challenges:
+            say(f"{'':12}when {trigger.words}  ({len(contradictions)} of {tried} against)")
     faults = [each for each in findings if each.plant.kind]
     caught = [each for each in faults if each.is_right]
     clean = sum(each.is_right for each in findings) - len(caught)
@@ -56,7 +58,12 @@ def selftest(
         seconds = statistics.median(each.seconds for each in caught)
         say(f"the median fault took {cases:.0f} cases and {seconds:.1f} s, start included")
     if triggers:
-        say(f"{sum(bool(each.trigger) for each in caught)} got a trigger")
+        challenges = [each for finding in caught for each in finding.challenges]
+        say(
+            f"{sum(bool(each.challenges) for each in caught)} got a trigger; fresh cases"
+            f" contradict {sum(bool(each.contradictions) for each in challenges)}"
+            f" of the {len(challenges)} triggers"
+        )
     wrong = [each for each in findings if not each.is_right]
     if any(not each.trouble for each in wrong):
         return Exit.FAILS

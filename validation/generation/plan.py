@@ -161,6 +161,18 @@ class Plan(NamedTuple):
         """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
         return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
 
+    def strangers(self, label: str) -> Iterator[Case]:
+        """Valid single calls like those of another seed, but quicker to make."""
+        sweeps = (x for n in itertools.count() for x in self.sweep_pass(f"{label} {n}", False))
+        mixed = roundrobin(
+            sweeps,
+            covering(self.operator, self._sampler(f"covering {label}"), 1, 0),
+            sweeps,
+            typical(self.operator, self._sampler(f"typical {label}")),
+        )
+        cases = (planned.case for planned in _distinct(map(self._if_small, mixed)))
+        return (case for case in cases if case.expect == "pass" and not case.after)
+
     def replacement(self, dropped: Planned, attempt: int) -> Planned | None:
         """For a case that the target drops: at first one for the same purpose, later any."""
         if self.level is Level.HUGE:

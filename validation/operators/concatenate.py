@@ -33,6 +33,9 @@ class Offset(Argument):
     FORM: ClassVar[Any] = int
     IS_PLACEMENT: ClassVar[bool] = True
 
+    def measures(self, value: int, call: Call) -> Measures:
+        return {self.name: value}
+
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> int:
         return 0
 

@@ -61,11 +61,25 @@ class Padding(Argument):
             "right": Count(right),
             "top": top,
             "bottom": bottom,
+            "left minus right": left - right,
+            "top minus bottom": top - bottom,
             "greatest amount": max(map(max, value)),
             "least padded extent": min(folded, default=0),
             "padded alike on both sides": all(before == after for before, after in value),
             "wide": "wide" in needed,
             "cropped": "cropping" in needed,
+        }
+
+    def along(self, value: Pairs, call: Call, axis: int) -> Measures:
+        pair, kept = value[axis], _kept(call.shape[axis], value[axis])
+        return {
+            "padded": max(pair) > 0,
+            "cropped": min(pair) < 0,
+            "wide": max(pair) > max(_one_fold(kept, call.arguments["mode"]), 0),
+            "before": pair[0],
+            "after": pair[1],
+            "amount": max(pair),
+            "extent after cropping": kept,
         }
 
     def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Pairs:

@@ -72,6 +72,17 @@ class Bounds(Argument):
             f"{self.name} past the end": any(abs(b) > call.shape[axis] for axis, b in given),
         }
 
+    def along(self, value: BoundList, call: Call, axis: int) -> Measures:
+        bound, extent = value[axis], call.shape[axis]
+        taken = range(extent)[slices(call.rank, **call.arguments)[axis]]
+        return {
+            self.name: taken.start if self.name == "start" else taken.stop,
+            f"{self.name} left out": bound is None,
+            f"{self.name} written negative": (bound or 0) < 0,
+            f"{self.name} past the end": abs(bound or 0) > extent,
+            "span a multiple of the step": (taken.stop - taken.start) % taken.step == 0,
+        }
+
     def _bound(self, sampler: Sampler, hints: Hints, n: int, step: int) -> int:
         forwards = step > 0
         is_low = forwards == (self.name == "start")

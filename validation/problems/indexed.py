@@ -92,6 +92,7 @@ class Indexed(Form):
             "indices": Count(info.size),
             "indexed extent": extent,
             "greatest index": int(places.max(initial=-1)),
+            "least index as written": int(indices.min(initial=extent)),
             "with a negative index": bool((indices < 0).any()),
             "with a repeated index": len(np.unique(places)) < len(places),
             "with the last index": bool((places == extent - 1).any()),

@@ -1,4 +1,4 @@
-"""What can be measured of a case: from its operands, and from the kinds of its arguments."""
+"""The measures that plans cover: of a case's operands, and from the kinds of its arguments."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from padcheck.reference.dtypes import DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.problems.operator import Operator
-from padcheck.validation.problems.problem import Operand, Problem, Role
-from padcheck.validation.sampling.features import Count, Detail, Extent, Measures, Size
+from padcheck.validation.problems.problem import Operand, Problem
+from padcheck.validation.sampling.features import Count, Extent, Measures, Size
 
 # From the tamest to the wildest. Several operands count as their wildest.
 _LAYOUTS = ("dense", "pitched", "gapped", "permuted", "overlapping", "reversed")
@@ -42,60 +42,28 @@ def layout_class(view: Layout) -> str:
 
 def _placement(side: str, operands: Sequence[Operand]) -> Measures:
     views, size = [operand.box for operand in operands[:16]], operands[0].info.dtype.itemsize
-    offsets = [view.offset * size for view in views]
-    start = math.gcd(*offsets)
-    pitches = [
-        abs(view.strides[-2]) for view in views if view.shape[-2:-1] > (1,) and len(view.shape) > 1
-    ]
+    start = math.gcd(*(view.offset * size for view in views))
     return {
         f"{side} layout": max(map(layout_class, views), key=_LAYOUTS.index),
         f"{side} start": "at 0" if not start else "unaligned" if start % 16 else "on 16 bytes",
-        f"{side} offset": math.gcd(*(view.offset for view in views)),
-        f"{side} offset in bytes": start,
-        f"{side} pitch": max(pitches, default=0),
-        f"{side} largest stride": max(
-            (
-                abs(s)
-                for view in views
-                for s, n in zip(view.strides, view.shape, strict=True)
-                if n > 1
-            ),
-            default=0,
-        ),
     }
 
 
 def measures(operator: Operator, problem: Problem) -> Measures:
-    call, case, dtype = problem.call, problem.case, problem.dtype
-    *outer, height, width = (1, *call.shape)
-    result = (1, *problem.outputs[0].box.shape)
-    sources = [operand for operand in problem.read if operand.role is not Role.INDEX]
+    call, dtype, sources = problem.call, problem.dtype, problem.sources
+    height, width = (1, *call.shape)[-2:]
     found: Measures = {
         "element size": str(dtype.itemsize),
         "type class": _type_class(dtype),
-        "type": Detail(dtype.value),
-        "rank": call.rank,
         "rank class": str(min(call.rank, 6)),
         "width": Extent(width),
         "height": Extent(height),
-        "planes": math.prod(outer),
-        "first extent": call.shape[0],
-        "row bytes": width * dtype.itemsize,
         "elements": Size(math.prod(call.shape)),
-        "output width": result[-1],
-        "output height": result[-2],
-        "output elements": sum(output.box.size for output in problem.outputs),
-        "source bytes": problem.blocks[0].nbytes,
-        "square": Detail("yes" if height == width else "no"),
         "empty": not all(operand.given.size for operand in (*problem.inputs, *problem.outputs)),
-        "data": case.data,
+        "data": problem.case.data,
         **_placement("source", sources),
         **_placement("output", problem.outputs),
     }
-    if call.rank > 2:
-        found["third extent from the end"], found["second extent"] = outer[-1], call.shape[1]
-    if dtype.is_quantized and call.quantization:
-        found["zero point"] = call.quantization.zero_point
     if operator.form.sources != 1:
         found["inputs"] = Count(len(sources))
         found["in one buffer"] = len({x.block for x in sources}) < len(sources)

@@ -108,6 +108,10 @@ class Problem:
         return [*self.inputs, *(each for each in self.outputs if each.role is Role.IN_PLACE)]
 
     @property
+    def sources(self) -> list[Operand]:
+        return [operand for operand in self.read if operand.role is not Role.INDEX]
+
+    @property
     def nbytes(self) -> int:
         return sum(block.nbytes for block in self.blocks)
 

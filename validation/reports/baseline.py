@@ -32,6 +32,10 @@ class StoredTrigger(Trigger, frozen=True, kw_only=True):
     op: str
     kind: Kind
 
+    def __post_init__(self) -> None:
+        if not self.conditions:
+            raise ValueError("a trigger needs at least one condition")
+
 
 class _File(msgspec.Struct):
     version: int
@@ -108,7 +112,7 @@ def write_baseline(path: Path, results: Results) -> None:
         raise Unavailable(f"{path} was not written, because the run did not finish")
     triggers, causes = set(), set()
     for failure in results.failures:
-        if failure.trigger and failure.kind != "flaky":
+        if failure.trigger and failure.trigger.is_selective and failure.kind != "flaky":
             causes.add(failure.group)
             keys = {"target": failure.target, "op": failure.op, "kind": failure.kind}
             when = {"words": failure.trigger.words, "conditions": failure.trigger.conditions}

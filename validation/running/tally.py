@@ -11,7 +11,7 @@ from typing import NamedTuple
 from padcheck.validation.cases.case import Case
 from padcheck.validation.conditions import Trigger
 from padcheck.validation.outcome import Outcome
-from padcheck.validation.problems.measures import measures
+from padcheck.validation.problems.profile import profile
 from padcheck.validation.reports.baseline import Baseline
 from padcheck.validation.reports.results import (
     Cell,
@@ -150,7 +150,7 @@ class Tally:
         waivers = [x for x in self.results.waivers if (x.target, x.op.lower(), x.kind) == key]
         if waivers and blamed.expect == "pass" and blamed.op == failure.op:
             operator = self._roster.operators[task.target]
-            found = measures(operator, operator.problem(blamed))
+            found = profile(operator, operator.problem(blamed))
             if waiver := next((each for each in waivers if each.trigger.holds(found)), None):
                 waiver.cases += 1
                 failure.known, failure.cause = True, waiver.trigger.words

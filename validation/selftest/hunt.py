@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from padcheck.validation.cases.case import Case
 from padcheck.validation.errors import Unavailable
 from padcheck.validation.generation.plan import Level
-from padcheck.validation.running.messages import Setup
+from padcheck.validation.outcome import Outcome
+from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.tally import Tally
 from padcheck.validation.selftest.catalogue import Plant
+from padcheck.validation.selftest.challenge import Challenge, Challenger
 from padcheck.validation.sessions.feeds import Budget, Shard
 from padcheck.validation.sessions.session import Session, Settings
 from padcheck.validation.targets.loading import Loaded
@@ -28,7 +31,7 @@ class Finding(NamedTuple):
     cases: int = 0
     seconds: float = 0.0
     trouble: str = ""
-    trigger: str = ""
+    challenges: Sequence[Challenge] = ()
 
     @property
     def is_right(self) -> bool:
@@ -66,27 +69,38 @@ class _Hunter:
         pass
 
 
-def _finding(session: Session, hunter: _Hunter, index: int, triggers: bool) -> Finding:
+def _challenges(session: Session, index: int, challenger: Challenger) -> Iterator[Challenge]:
+    def run(case: Case) -> Outcome:
+        return session.pool.one(Task(index, case.id, case))
+
+    for failure in session.results.failures:
+        if failure.trigger:
+            yield challenger.challenge(failure.trigger, failure.kind, session.plan(index), run)
+
+
+def _finding(
+    session: Session, hunter: _Hunter, index: int, challenger: Challenger | None
+) -> Finding:
+    """Triggers are sought only if there is a `challenger` for them."""
     plant, began = hunter.plant, time.monotonic()
     session.select([index])
     session.pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else session.settings.timeout
     session.check(session.plan_feed(Level.QUICK, Shard(), Budget()))
     cases, ended = hunter.found or (session.tally.done, time.monotonic())
-    if plant.kind == "flaky" or (triggers and hunter.found):
-        session.triage(seeks_triggers=triggers)
+    if plant.kind == "flaky" or (challenger and hunter.found):
+        session.triage(seeks_triggers=bool(challenger))
     results = session.results
     if results.interrupted:
         raise KeyboardInterrupt
     results.judge()
     troubles = results.reasons if results.verdict == "incomplete" else []
     kinds = sorted({failure.kind for failure in results.failures})
-    causes = {
-        each.cause: None for each in results.failures if each.cause and each.kind == plant.kind
-    }
-    return Finding(plant, kinds, cases, ended - began, "; ".join(troubles), " | ".join(causes))
+    challenges = list(_challenges(session, index, challenger)) if challenger else []
+    return Finding(plant, kinds, cases, ended - began, "; ".join(troubles), challenges)
 
 
 def hunt(plants: Sequence[Plant], settings: Settings, triggers: bool) -> Iterator[Finding]:
+    challenger = Challenger() if triggers else None
     for needed in dict.fromkeys(plant.device for plant in plants):
         share = tuple(plant for plant in plants if plant.device == needed)
         setup = Setup(needed or settings.setup.device, (Planted(share),))
@@ -98,7 +112,7 @@ def hunt(plants: Sequence[Plant], settings: Settings, triggers: bool) -> Iterato
                 start_seconds = time.monotonic() - began
                 for done, plant in enumerate(share):
                     hunter.plant, hunter.found = plant, None
-                    finding = _finding(session, hunter, done, triggers)
+                    finding = _finding(session, hunter, done, challenger)
                     yield finding._replace(seconds=finding.seconds + start_seconds)
         except Unavailable as error:
             yield from (Finding(plant, trouble=str(error)) for plant in share[done:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,24 +12,29 @@ from msgspec.structs import replace
 from padcheck.validation.cases.case import Case
 from padcheck.validation.conditions import Trigger
 from padcheck.validation.generation.plan import Plan
-from padcheck.validation.outcome import Effort, Kind, Outcome
-from padcheck.validation.problems.measures import measures
+from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.problems.profile import profile
 from padcheck.validation.reports.results import Original
 from padcheck.validation.running.messages import Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.running.tally import Group, Member
 from padcheck.validation.triage.shrink import shrink
-from padcheck.validation.triage.triggers import FULL_PROOF, SHORT_PROOF, TriggerSearch
+from padcheck.validation.triage.trials import COSTLY_KINDS, Trials
+from padcheck.validation.triage.triggers import (
+    FULL_PROOF,
+    SHORT_PROOF,
+    SIMULATED_PROOF,
+    TriggerSearch,
+)
 
 _REPEATS = 8
-# Each of these costs a worker or a whole timeout, so they are repeated less.
-_COSTLY: dict[Kind, int] = {"timeout": 1, "crash": 2, "out_of_bounds": 2, "build_error": 1}
 # Small cases take milliseconds. What a hang shrinks to is confirmed with the real timeout.
 _PATIENCE_SECONDS = 0.5
 _FALLBACKS = 3
 _WITNESSES = 2
 _MOST_CAUSES, _MOST_UNEXPLAINED = 6, 1
 _MOST_MARKED_FLAKY = 40
+_MOST_RECALLED = 200
 
 
 class Allowance(NamedTuple):
@@ -50,6 +56,8 @@ class Investigation:
         self._first = group.members[0]
         self._target, self._kind = self._first.task.target, self._first.failure.kind
         self._triggers: list[Trigger] = []
+        # The cases that shrinking tried, by whether they failed.
+        self._shrunk_through: dict[bool, list[Case]] = {True: [], False: []}
         self._is_warm = False
 
     def _run(self, case: Case, effort: Effort = Effort.QUICK, is_brief: bool = False) -> Outcome:
@@ -69,7 +77,7 @@ class Investigation:
 
     def _steady(self, case: Case) -> Outcome | None:
         """The failure, if a fresh worker shows it every time or at least in the same way twice."""
-        times = 1 if len(case.after) > _REPEATS else _COSTLY.get(self._kind, _REPEATS)
+        times = 1 if len(case.after) > _REPEATS else COSTLY_KINDS.get(self._kind, _REPEATS)
         outcomes = self._fresh(case, times)
         kinds = [outcome.kind for outcome in outcomes]
         if all(kinds) or (kinds[0] and kinds == [each.kind for each in self._fresh(case, times)]):
@@ -78,7 +86,7 @@ class Investigation:
 
     def explain_only(self) -> None:
         member = min(self._group.members, key=Member.size)
-        if self._kind not in _COSTLY:
+        if self._kind not in COSTLY_KINDS:
             member.failure.evidence = self._run(member.task.case, Effort.THOROUGH).evidence
         member.failure.distinct = True
         triggers = (each.failure.trigger for each in self._group.members)
@@ -112,7 +120,7 @@ class Investigation:
                 left.sort(key=lambda each: self._likeness(each, unexplained))
             if len(unexplained) > _MOST_UNEXPLAINED or time.monotonic() > self._allowance.end:
                 return
-            if not trigger and (self._kind in _COSTLY or case.after or self._fails_always):
+            if not trigger and (self._kind in COSTLY_KINDS or case.after or self._fails_always):
                 return
 
     def _likeness(self, member: Member, others: Sequence[Member]) -> int:
@@ -131,7 +139,7 @@ class Investigation:
             return False
         operator = self._plan.operator
         steps = [step for step in (*case.after, case) if step.op == case.op]
-        found = [measures(operator, operator.problem(step)) for step in steps]
+        found = [profile(operator, operator.problem(step)) for step in steps]
         return any(trigger.holds(each) for trigger in triggers for each in found)
 
     def _steady_cases(self, members: Sequence[Member]) -> Iterator[tuple[Member, Case, Outcome]]:
@@ -183,8 +191,12 @@ class Investigation:
 
         def fails(smaller: Case) -> bool:
             """It must not slip into a cause that has been found already."""
-            is_known = self._is_inside(self._triggers, smaller)
-            return not is_known and self._run(smaller, is_brief=True).kind == kind
+            if self._is_inside(self._triggers, smaller):
+                return False
+            ended = self._run(smaller, is_brief=True)
+            if ended.kind == self._kind or ended.status == "passed":
+                self._shrunk_through[ended.kind == self._kind].append(smaller)
+            return ended.kind == kind
 
         seconds = self._allowance.shrinking if len(case.after) <= _REPEATS else 0
         chain = shrink(
@@ -220,24 +232,21 @@ class Investigation:
         failure.distinct = True
 
     def _trigger(self, case: Case, left: Sequence[Member]) -> Trigger | None:
-        def fails(fresh: Case) -> bool | None:
-            outcome = self._run(fresh, is_brief=True)
-            return outcome.kind == self._kind or (False if outcome.status == "passed" else None)
-
         deadline = min(time.monotonic() + self._allowance.trigger, self._allowance.end)
         if case.after or case.expect == "reject" or time.monotonic() >= deadline:
             return None
-        failed = [member.task.case for member in left if member.task.case.expect == "pass"]
-        proof = SHORT_PROOF if self._kind in _COSTLY and not self._plan.simulated else FULL_PROOF
-        if self._plan.simulated:
-            proof = proof._replace(inside=proof.inside // 3)
-        return TriggerSearch(self._plan, fails, self._triggers).find(
-            case, failed, self._passed, proof, deadline
-        )
+        proof = SHORT_PROOF if self._kind in COSTLY_KINDS else FULL_PROOF
+        if self._plan.simulated and self._kind not in ("timeout", "crash"):
+            proof = SIMULATED_PROOF
+        run = partial(self._run, is_brief=True)
+        trials = Trials(self._plan.operator, self._kind, run, self._triggers)
+        failed = [*self._shrunk_through[True], *(member.task.case for member in left)]
+        passed = [*self._shrunk_through[False][-_MOST_RECALLED:], *self._passed]
+        return TriggerSearch(self._plan, trials, case, proof).find(failed, passed, deadline)
 
     def _mark_flaky(self, proven: Sequence[Member], left: Sequence[Member]) -> None:
         deadline = time.monotonic() + self._allowance.shrinking
-        times = _COSTLY.get(self._kind, _REPEATS)
+        times = COSTLY_KINDS.get(self._kind, _REPEATS)
 
         def comes_back(case: Case) -> bool:
             return time.monotonic() > deadline or all(self._run(case).kind for _ in range(times))

@@ -1,156 +1,130 @@
 """Learns the simplest conditions that hold for a failing case, for as many other failures as can
-be, and for no case that passed. Sets of examples are bit masks."""
+be, and for no case that passed."""
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import and_
-from typing import NamedTuple
+from typing import TypeAlias
 
 from padcheck.validation.conditions import Condition
-from padcheck.validation.sampling.features import Measure, Measures
+from padcheck.validation.triage.table import Example, Table, Test
+
+Rule: TypeAlias = tuple[Condition, ...]
+_Tests: TypeAlias = tuple[Test, ...]
 
 _MOST_CONDITIONS = 7
-_BEAM = 10
-_DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128)
-_MOST_THRESHOLDS = 12
-_MOST_LISTED = 6
+_BEAM = 8
+_REFINED = 4
 # A condition must earn its place by this share of the failures.
 _PRICE = 0.02
+# What it costs that a rule takes in passes on the plea of equal elements.
+_DOUBT = 0.1
 
 
-class _Test(NamedTuple):
-    condition: Condition
-    mask: int
-    price: float
+class _Learner:
+    def __init__(self, seed: Example, examples: Sequence[Example]) -> None:
+        self._table = Table(seed, examples)
+        self._tests = self._table.tests()
 
+    def _rows(self, rule: _Tests) -> int:
+        return reduce(and_, (test.rows for test in rule), self._table.every)
 
-class Examples:
-    """For each measure and each of its values, the examples that have it."""
+    def _worth(self, rows: int, price: float) -> float:
+        """For rows of no pass that counts."""
+        table = self._table
+        if not rows & table.seed:
+            return -math.inf
+        failing, hidden = table.count(rows & table.failing), table.count(rows & table.hidden)
+        return math.log(failing) - _DOUBT * math.log1p(hidden / failing) - _PRICE * price
 
-    def __init__(self) -> None:
-        self._having: dict[str, dict[Measure, int]] = {}
-        self.failing = self.passing = self._count = 0
+    def _rank(self, rule: _Tests) -> tuple[float, int]:
+        """Of two bounds that fit, the tighter one claims less that was never tried."""
+        worth = self._worth(self._rows(rule), sum(test.price for test in rule))
+        return round(worth, 9), -sum(test.breadth for test in rule)
 
-    def add(self, measures: Measures, fails: bool) -> None:
-        bit = 1 << self._count
-        self._count += 1
-        self.failing |= bit if fails else 0
-        self.passing |= 0 if fails else bit
-        for name, value in measures.items():
-            values = self._having.setdefault(name, {})
-            values[value] = values.get(value, 0) | bit
+    def _pure(self) -> list[_Tests]:
+        """A beam search by information gain, until no pass is left inside."""
+        table, count = self._table, self._table.count
+        tests = [test for test in self._tests if test.is_coarse]
+        others = table.passing | table.hidden
+        start = math.log(count(table.failing) / count(table.every))
+        beam: list[_Tests] = [()]
+        pure: list[_Tests] = []
+        for _ in range(_MOST_CONDITIONS):
+            scored: dict[int, tuple[float, _Tests]] = {}
+            for rule in beam:
+                rows = self._rows(rule)
+                passing = rows & table.passing
+                ends = []
+                for test in tests:
+                    left = passing & test.rows
+                    if left == passing or not (inside := rows & test.rows) & table.seed:
+                        continue
+                    fails = count(inside & table.failing)
+                    if not left:
+                        ends.append((fails - test.price / 9, (*rule, test)))
+                        continue
+                    gain = fails * (math.log(fails / (fails + count(inside & others))) - start)
+                    gain *= 1 - _PRICE * test.price
+                    if gain > scored.get(inside, (-math.inf,))[0]:
+                        scored[inside] = gain, (*rule, test)
+                pure += [each for _, each in heapq.nlargest(2, ends, key=lambda end: end[0])]
+            beam = _varied(sorted(scored.values(), key=lambda each: -each[0]))
+            best = max((count(self._rows(rule) & table.failing) for rule in pure), default=0)
+            beam = [x for x in beam if count(self._rows(x) & table.failing) > best]
+        return pure
 
-    def mask(self, condition: Condition) -> int:
-        values = self._having[condition.feature]
-        return sum(mask for value, mask in values.items() if condition.holds_for(value))
+    def _completions(self, others: _Tests) -> Iterator[_Tests]:
+        rows = self._rows(others)
+        passing, price = rows & self._table.passing, sum(test.price for test in others)
+        if not passing:
+            yield others
+        fitting = [test for test in self._tests if not passing & test.rows]
+        ranks = [(self._worth(rows & x.rows, price + x.price), -x.breadth) for x in fitting]
+        if fitting:
+            yield *others, fitting[ranks.index(max(ranks))]
 
-    def inside(self, rule: Sequence[Condition]) -> int:
-        return reduce(and_, map(self.mask, rule), -1)
-
-    def values(self, name: str, among: int) -> list[Measure]:
-        return sorted(value for value, mask in self._having[name].items() if mask & among)
-
-
-def _plain(value: Measure) -> Measure:
-    return (
-        value if isinstance(value, bool) else int(value) if isinstance(value, int) else str(value)
-    )
-
-
-def _conditions(
-    name: str, value: Measure, failed: list[Measure], passed: list[Measure]
-) -> Iterator[tuple[Condition, float]]:
-    """Each holds for `value`, and has a price."""
-    yield Condition(name, one_of=(value,)), 1
-    if isinstance(value, str):
-        if 1 < len(failed) <= _MOST_LISTED:
-            yield Condition(name, one_of=tuple(failed)), 1.1
-        yield from ((Condition(name, none_of=(x,)), 1.2) for x in passed[:24] if x != value)
-    elif not isinstance(value, bool):
-        numbers = [int(each) for each in failed]
-        lower, higher = [n for n in numbers if n <= value], [n for n in numbers if n >= value][::-1]
-        for bound in {*lower[:4], *lower[:: len(lower) // _MOST_THRESHOLDS + 1], value}:
-            yield Condition(name, at_least=bound), 1.05
-        for bound in {*higher[:4], *higher[:: len(higher) // _MOST_THRESHOLDS + 1], value}:
-            yield Condition(name, at_most=bound), 1.3
-        yield from ((Condition(name, none_of=(x,)), 1.2) for x in (0, 1) if x != value)
-        for divisor in _DIVISORS:
-            remainder = value % divisor
-            yield (
-                Condition(name, multiple_of=divisor, remainder=remainder),
-                1.3 if remainder else 1.1,
+    def _refined(self, rule: _Tests) -> _Tests:
+        """One or two conditions are dropped or swapped for another, while that helps."""
+        while True:
+            sizes = range(max(len(rule) - 2, 0), min(len(rule), _MOST_CONDITIONS - 1) + 1)
+            parts = (part for size in sizes for part in itertools.combinations(rule, size))
+            best = max(
+                (rule, *(x for part in parts for x in self._completions(part))), key=self._rank
             )
-            if remainder:
-                yield Condition(name, not_multiple_of=divisor), 1.1
+            if self._rank(best) <= self._rank(rule):
+                return rule
+            rule = best
+
+    def learn(self, standing: Rule | None) -> Rule | None:
+        table = self._table
+        starts = self._pure() if table.passing else [()]
+        starts = heapq.nlargest(_REFINED, {self._rows(x): x for x in starts}.values(), self._rank)
+        if standing is not None:
+            kept = tuple(map(table.test_of, standing))
+            starts = [*self._completions(kept), *starts]
+        starts = [rule for rule in starts if self._rows(rule) & table.seed]
+        if not starts:
+            return None
+        best = max(map(self._refined, starts), key=self._rank)
+        return tuple(test.condition for test in sorted(best, key=lambda test: test.place))
 
 
-def _tests(examples: Examples, seed: Measures, among: int, names: Sequence[str]) -> list[_Test]:
-    tests: dict[int, _Test] = {}
-    order = {name: at for at, name in enumerate(seed)}
-    for name in names:
-        failed, passed = (
-            list(map(_plain, examples.values(name, among & side)))
-            for side in (examples.failing, examples.passing)
-        )
-        for condition, price in _conditions(name, _plain(seed[name]), failed, passed):
-            # Of two measures that tell the same, the one that comes first is the plainer.
-            test = _Test(condition, examples.mask(condition), price + order[name] / 1000)
-            tests[test.mask] = min(tests.get(test.mask, test), test, key=lambda each: each.price)
-    return list(tests.values())
+def _varied(ranked: Sequence[tuple[float, _Tests]]) -> list[_Tests]:
+    """The best rules, but only one for each set of measures."""
+    beam: dict[frozenset[int], _Tests] = {}
+    for _, rule in ranked:
+        beam.setdefault(frozenset(test.place for test in rule), rule)
+        if len(beam) == _BEAM:
+            break
+    return list(beam.values())
 
 
-def _covered(rule: Sequence[_Test]) -> int:
-    return reduce(and_, (test.mask for test in rule), -1)
-
-
-def _worth(examples: Examples, rule: Sequence[_Test]) -> float:
-    share = (_covered(rule) & examples.failing).bit_count() / examples.failing.bit_count()
-    return math.log(share) - _PRICE * sum(test.price for test in rule)
-
-
-def _widened(examples: Examples, seed: Measures, rule: list[_Test]) -> list[_Test]:
-    """Each condition is dropped, or swapped for a better one on its measure, while that helps."""
-    while True:
-        better = [rule]
-        for at, test in enumerate(rule):
-            others = rule[:at] + rule[at + 1 :]
-            swaps = _tests(examples, seed, _covered(others), [test.condition.feature])
-            better += [others, *([*others, swap] for swap in swaps)]
-        pure = [each for each in better if not _covered(each) & examples.passing]
-        best = max(pure, key=lambda each: _worth(examples, each))
-        if _worth(examples, best) <= _worth(examples, rule) + 1e-9:
-            return rule
-        rule = best
-
-
-def learn(examples: Examples, seed: Measures) -> tuple[Condition, ...] | None:
-    """A beam search by information gain. `seed` must be among the failing examples."""
-    tests = _tests(examples, seed, -1, list(seed))
-    beam: list[list[_Test]] = [[]]
-    pure: list[list[_Test]] = []
-    start = math.log(
-        examples.failing.bit_count() / (examples.failing | examples.passing).bit_count()
-    )
-    for _ in range(_MOST_CONDITIONS):
-        scored: dict[int, tuple[float, list[_Test]]] = {}
-        for rule in beam:
-            failing, passing = _covered(rule) & examples.failing, _covered(rule) & examples.passing
-            for test in tests:
-                fails, passes = (failing & test.mask).bit_count(), passing & test.mask
-                if not passes:
-                    pure.append([*rule, test])
-                elif passes != passing:
-                    gain = fails * (math.log(fails / (fails + passes.bit_count())) - start)
-                    scored.setdefault(passes | failing & test.mask, (gain, [*rule, test]))
-        beam = [rule for _, rule in sorted(scored.values(), key=lambda each: -each[0])[:_BEAM]]
-        pure = sorted(pure, key=lambda rule: -_worth(examples, rule))[:3]
-    widened = [_widened(examples, seed, rule) for rule in pure]
-    if not widened:
-        return None
-    best, order = max(widened, key=lambda rule: _worth(examples, rule)), list(seed)
-    plainest = {test.mask: test for test in tests}
-    conditions = (plainest.get(test.mask, test).condition for test in best)
-    return tuple(sorted(conditions, key=lambda x: order.index(x.feature)))
+def learn(seed: Example, examples: Sequence[Example], standing: Rule | None) -> Rule | None:
+    """The rule that was `standing` competes too, so that a good one is never lost."""
+    return _Learner(seed, examples).learn(standing)

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from padcheck.validation.cases.case import Case
-from padcheck.validation.conditions import Condition, Trigger
-from padcheck.validation.generation.plan import Plan, seeded_sampler
-from padcheck.validation.generation.variations import variation
-from padcheck.validation.problems.measures import measures
-from padcheck.validation.sampling.features import Measures
-from padcheck.validation.triage.rules import Examples, learn
+from padcheck.validation.conditions import Trigger, unmet
+from padcheck.validation.generation.plan import Plan
+from padcheck.validation.triage.candidates import Candidates
+from padcheck.validation.triage.rules import Rule, learn
+from padcheck.validation.triage.table import Example, Verdict
+from padcheck.validation.triage.trials import Trials
 
-_INSIDE = -1
-_MOST_TRIES_IN_A_ROUND = 500
-_STRANGERS_IN_A_ROUND = 300
-_MOST_KNOWN = 1200
-_TRIED_OUTSIDE = 12
-_WORTH_A_CHANGE = 1.05
+# How many of the cases that were run before the search it looks at, and first learns from.
+_KNOWN_FAILURES, _KNOWN_PASSES, _FIRST_STUDIED = 150, 700, 120
+_LEARNT_FROM_AT_ONCE = 25
+_SURPRISES_IN_A_ROUND = 4
+_TRIED_OUTSIDE = 10
+# A condition that rests on so few passes may rest on luck.
+_FEW_WITNESSES = 4
+_LEAST_INSIDE = 10
+_WORTH_A_CHANGE = 1.1
 
 
 class Proof(NamedTuple):
@@ -31,150 +34,118 @@ class Proof(NamedTuple):
     outside: int
 
 
-FULL_PROOF = Proof(150, 2)
+FULL_PROOF = Proof(500, 2)
+SIMULATED_PROOF = Proof(80, 2)
 # Where each failure costs a worker or a timeout.
-SHORT_PROOF = Proof(10, 1)
+SHORT_PROOF = Proof(14, 1)
 
 
-class _Example(NamedTuple):
-    case: Case
-    measures: Measures
+def _sample(cases: Sequence[Case], most: int) -> Sequence[Case]:
+    return cases[:: len(cases) // most + 1]
 
 
 class TriggerSearch:
-    """`fails(case)` is None where the case neither passes nor fails in the same way. Cases inside
-    the `earlier` triggers have their cause already, and tell nothing of this one."""
-
-    def __init__(
-        self, plan: Plan, fails: Callable[[Case], bool | None], earlier: Sequence[Trigger]
-    ) -> None:
-        self._plan, self._fails, self._earlier = plan, fails, earlier
-        self._examples = Examples()
-        self._failing: list[_Example] = []
-        self._fresh_passes: list[_Example] = []
-        self._tried: set[str] = set()
-        # Cases that owe nothing to the failure, as another seed would bring.
-        self._strangers = plan._replace(seed=plan.seed + 1).endless()
-        self._untried: list[_Example] = []
-
-    def _measured(self, case: Case) -> _Example:
-        operator = self._plan.operator
-        return _Example(case, measures(operator, operator.problem(case)))
-
-    def _add(self, example: _Example, fails: bool) -> None:
-        self._tried.add(example.case.id)
-        self._examples.add(example.measures, fails)
-        if fails:
-            self._failing.append(example)
-
-    def _is_news(self, example: _Example) -> bool:
-        is_explained = any(trigger.holds(example.measures) for trigger in self._earlier)
-        return not is_explained and example.case.id not in self._tried
+    def __init__(self, plan: Plan, trials: Trials, seed: Case, proof: Proof) -> None:
+        self._trials, self._proof = trials, proof
+        self._seed = trials.seed(seed)
+        self._candidates = Candidates(plan, trials, self._seed)
+        # Learning takes time for each example, so it gets only those that told something.
+        self._studied: dict[Example, None] = {}
+        self._fresh_passes: list[Example] = []
+        self._rule: Rule = ()
+        # Failures inside: all, and those since the rule was last wrong.
+        self._inside = self._confirmed = 0
 
     def find(
-        self,
-        seed: Case,
-        failed: Sequence[Case],
-        passed: Sequence[Case],
-        proof: Proof,
-        deadline: float,
+        self, failed: Sequence[Case], passed: Sequence[Case], deadline: float
     ) -> Trigger | None:
-        """None if no trigger is confirmed in time, or the kernel fails on everything."""
-        first = self._measured(seed)
-        self._add(first, True)
-        for cases, fails in (failed, True), (passed, False):
-            for case in cases[:: len(cases) // _MOST_KNOWN + 1]:
-                may_be_lucky = not fails and case.type.itemsize == 1
-                if not (case.after or may_be_lucky) and self._is_news(
-                    example := self._measured(case)
-                ):
-                    self._add(example, fails)
-        self._sampler = seeded_sampler(self._plan.domain, seed.id, 4096)
-        self._most = max(4 * seed.elements, 2500 if self._plan.simulated else 200_000)
-        rule: tuple[Condition, ...] = ()
-        confirmed = 0
+        """None if no trigger is confirmed in time."""
+        for cases, fails, most in (failed, True, _KNOWN_FAILURES), (passed, False, _KNOWN_PASSES):
+            small = [case for case in cases if case.elements <= self._candidates.most]
+            known = self._trials.recall(_sample(small, most), fails)
+            self._studied |= dict.fromkeys(known[:: len(known) // _FIRST_STUDIED + 1])
+        is_settled = has_rule = False
         while time.monotonic() < deadline:
-            guess = learn(self._examples, first.measures) if self._examples.passing else ()
-            if guess is None:
-                return None
-            if self._is_better(guess, rule):
-                rule, confirmed = guess, 0
-            sides = Counter(tuple(_broken(rule, example)) for example in self._fresh_passes)
-            if confirmed >= proof.inside and all(
-                sides[at,] >= proof.outside for at in range(len(rule))
-            ):
-                # That empty cases pass says nothing of the fault.
-                return Trigger.of(rule) if {x.feature for x in rule} - {"empty"} else None
-            confirmed += self._round(rule, proof, deadline)
-        return None
+            if not is_settled:
+                if (guess := self._guess(self._rule if has_rule else None)) is None:
+                    return None
+                is_settled, has_rule = not self._adopt(guess, has_rule), True
+            if is_settled and self._is_proved(self._proof.inside):
+                return self._trigger()
+            is_settled = not self._round(deadline)
+        # Slow cases may never reach the full count. Then most of the search must speak for it.
+        is_proved = has_rule and self._is_proved(max(_LEAST_INSIDE, self._inside * 2 // 3))
+        return self._trigger() if is_proved and not self._inside_with(Verdict.PASSES) else None
 
-    def _is_better(self, guess: Sequence[Condition], rule: Sequence[Condition]) -> bool:
-        """A rule that stands gives way only to a wider or shorter one, or none gets proved."""
-        if tuple(guess) == tuple(rule):
-            return False
-        examples = self._examples
-        if examples.inside(rule) & examples.passing:
-            return True
-        new, old = ((examples.inside(x) & examples.failing).bit_count() for x in (guess, rule))
-        has_same_features = [x.feature for x in guess] == [x.feature for x in rule]
-        margin = 1 if has_same_features else _WORTH_A_CHANGE
-        return new > margin * old or (len(guess) < len(rule) and new >= old)
+    def _inside_with(self, verdict: Verdict, rule: Rule | None = None) -> list[Example]:
+        rule = self._rule if rule is None else rule
+        examples = self._trials.examples
+        return [x for x in examples if x.verdict is verdict and not unmet(rule, x.profile)]
 
-    def _round(self, rule: Sequence[Condition], proof: Proof, deadline: float) -> int:
-        """Tries cases inside the rule, and with one condition broken. Counts failures inside."""
-        wanted = Counter(dict.fromkeys(range(len(rule)), _TRIED_OUTSIDE))
-        wanted[_INSIDE], confirmed = max(proof.inside // 3, 4), 0
-        for example in self._candidates(rule):
-            if time.monotonic() > deadline or not +wanted:
+    def _trigger(self) -> Trigger:
+        return Trigger.of(self._rule, bool(self._inside_with(Verdict.HIDDEN)))
+
+    def _guess(self, standing: Rule | None) -> Rule | None:
+        """A rule with no pass inside, of all that were seen."""
+        while (rule := learn(self._seed, list(self._studied), standing)) is not None:
+            against = self._inside_with(Verdict.PASSES, rule)[:_LEARNT_FROM_AT_ONCE]
+            self._studied |= dict.fromkeys(against)
+            if not against and not self._finds_luck(rule):
                 break
-            broken = _broken(rule, example)
-            side = broken[0] if broken else _INSIDE
-            if len(broken) > 1 or wanted[side] <= 0 or not self._is_news(example):
+        return rule
+
+    def _finds_luck(self, rule: Rule) -> bool:
+        passes = [each for each in self._studied if each.verdict is Verdict.PASSES]
+        sides = [(unmet(rule, each.profile), each) for each in passes]
+        for at in range(len(rule)):
+            witnesses = [each for side, each in sides if side == [at]]
+            if len(witnesses) <= _FEW_WITNESSES and any(map(self._trials.was_lucky, witnesses)):
+                return True
+        return False
+
+    def _adopt(self, guess: Rule, has_rule: bool) -> bool:
+        """A rule that stands gives way only to a wider or shorter one, or none gets proved."""
+        rule = self._rule
+        if has_rule and guess == rule:
+            return False
+        new, old = (set(self._inside_with(Verdict.FAILS, each)) for each in (guess, rule))
+        is_moved = [x.feature for x in guess] == [x.feature for x in rule]
+        is_better = is_moved or new >= old or len(new) > _WORTH_A_CHANGE * len(old)
+        if has_rule and not is_better and not self._inside_with(Verdict.PASSES):
+            return False
+        if not is_moved and new != old and self._proof is not SHORT_PROOF:
+            self._confirmed //= 2
+        self._rule = guess
+        self._candidates.aim_at(guess)
+        return new != old or not has_rule
+
+    def _is_proved(self, inside: int) -> bool:
+        sides = Counter(tuple(unmet(self._rule, x.profile)) for x in self._fresh_passes)
+        is_bounded = all(sides[at,] >= self._proof.outside for at in range(len(self._rule)))
+        return self._confirmed >= inside and is_bounded
+
+    def _round(self, deadline: float) -> int:
+        """Tries cases inside the rule, and with one condition unmet. Counts the surprises."""
+        surprises = 0
+        inside = math.ceil(self._proof.inside / 5)
+        outside = _TRIED_OUTSIDE if self._proof is not SHORT_PROOF else 4
+        for example, is_inside, is_novel in self._candidates.round(inside, outside, deadline):
+            if time.monotonic() > deadline or surprises >= _SURPRISES_IN_A_ROUND:
+                break
+            if not self._trials.run(example):
                 continue
-            wanted[side] -= 1
-            self._tried.add(example.case.id)
-            fails = self._fails(example.case)
-            if fails is None or (not fails and self._is_lucky(example.case)):
-                continue
-            self._add(example, fails)
-            if not fails:
+            if is_inside and example.verdict is Verdict.PASSES:
+                self._trials.was_lucky(example)
+            fails = example.verdict is Verdict.FAILS
+            is_surprise = fails != is_inside and example.verdict is not Verdict.HIDDEN
+            if is_surprise or is_novel:
+                self._studied[example] = None
+            if not fails and not is_inside:
                 self._fresh_passes.append(example)
-            elif side == _INSIDE:
-                confirmed += 1
-        return confirmed
-
-    def _is_lucky(self, case: Case) -> bool:
-        """With so few values, a misplaced element is often equal to the right one."""
-        seeds = range(case.seed + 1, case.seed + 3) if case.type.itemsize == 1 else ()
-        return any(self._fails(case.changed(data="random", seed=seed)) for seed in seeds)
-
-    def _candidates(self, rule: Sequence[Condition]) -> Iterator[_Example]:
-        """Strangers near the rule, then failures with one thing changed, or a few."""
-        fresh = [x.case for x in itertools.islice(self._strangers, _STRANGERS_IN_A_ROUND)]
-        usable = [
-            x for x in fresh if not x.after and x.expect == "pass" and x.elements <= self._most
-        ]
-        self._untried += map(self._measured, usable)
-        near = [x for x in self._untried if len(_broken(rule, x)) < 2 and self._is_news(x)]
-        inside = [example for example in self._failing if not _broken(rule, example)]
-        # A threshold is found by stepping on from the failures that lie nearest to it.
-        edges = [
-            pick(inside, key=lambda example: example.measures[condition.feature])
-            for condition in rule
-            for pick in (min, max)
-        ]
-        for turn in range(_MOST_TRIES_IN_A_ROUND):
-            if near and turn % 2:
-                yield near.pop()
-                continue
-            case: Case | None = self._sampler.pick(
-                edges if edges and turn % 3 == 0 else inside
-            ).case
-            for _ in range(self._sampler.pick((1, 1, 2, 3))):
-                case = case and variation(self._plan.operator, self._sampler, case, self._most)
-            if case:
-                yield self._measured(case)
-
-
-def _broken(rule: Sequence[Condition], example: _Example) -> list[int]:
-    return [at for at, x in enumerate(rule) if not x.holds_for(example.measures.get(x.feature))]
+            if is_inside and fails:
+                self._inside += 1
+                self._confirmed += 1
+            if is_inside and is_surprise:
+                self._confirmed = 0
+            surprises += is_surprise and (is_inside or not surprises or self._proof is SHORT_PROOF)
+        return surprises
