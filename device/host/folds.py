@@ -1,14 +1,31 @@
-"""Axes that fold many times: one period comes from the source, and the rest is doubled from it."""
+"""Axes that fold many times: one period comes from the source, and the rest is doubled from it.
 
+Where a period still has too many blocks, its elements are gathered by their addresses.
+"""
+
+import math
 from collections.abc import Sequence
 
 from padcheck.device.move import Axis, Move
-from padcheck.device.runs import lap_length
+from padcheck.device.runs import addresses, lap_length
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 
 # Up to this many laps are as quickly copied one by one.
 _FEW_LAPS = 4
+# Copying a block costs about as much Python time as gathering this many elements.
+_ELEMENTS_PER_BLOCK = 1024
+
+
+def has_few_blocks(move: Move) -> bool:
+    laps = [(axis.extent, lap_length(axis, move.mode)) for axis in move.axes if not axis.is_plain]
+    blocks = math.prod(extent // lap + 2 if lap else 3 for extent, lap in laps)
+    return move.mode == "constant" or blocks <= 27 + move.size // _ELEMENTS_PER_BLOCK
+
+
+def gather_folds(move: Move, memories: Sequence[Array]) -> None:
+    """For the modes that repeat the source."""
+    move.written.view(memories[move.destination])[...] = memories[move.source][addresses(move)[0]]
 
 
 def _first_period(axis: Axis, mode: str) -> Axis:
