@@ -22,15 +22,15 @@ def test_two_faults_of_one_kind_and_their_baseline(shell):
     distinct = [each for each in shell.read("r.json")["failures"] if each.get("distinct")]
     triggers = sorted(each["trigger"]["words"] for each in distinct)
     assert triggers == [
-        "2-byte types, width not a multiple of 8, reflect",
-        "rank 3, width at least 20, wrap",
+        "reflect, 2-byte types, width not a multiple of 8",
+        "wrap, rank 3, width at least 20",
     ]
     assert all(ended.says(f"when {trigger}") for trigger in triggers)
     assert len(shell.read("b.json")["failures"]) <= 4
 
     for seed in 1, 2, 3:
         ended = shell("run", *words, *budget, "--baseline", "b.json", "--seed", seed)
-        assert ended.status == 0 and ended.says("waived as wrong_value by the trigger: rank 3")
+        assert ended.status == 0 and ended.says("waived as wrong_value by the trigger: wrap, rank 3")
     assert shell("fuzz", *words, "--baseline", "b.json", "--time", 2, "--seed", 4).status == 0
 
     padder(shell, [*TWO_FAULTS, JUST_OUTSIDE])
@@ -51,7 +51,14 @@ def test_results_waive_only_their_listed_cases(shell):
     assert shell("run", *words, "--baseline", "r.json", "--seed", 1).status == 1
 
 
-def test_a_kernel_that_always_fails_gets_no_trigger(shell):
+def test_a_condition_on_any_one_axis(shell):
+    body = "return np.flip(x, case.axes) + any(x.shape[a] == 3 for a in case.axes)"
+    target = shell.array_target(body, "flip", "dtypes=['int32'], ranks=[1, 2, 3, 4]")
+    ended = shell("run", "--target", target, "--cases", 200)
+    assert ended.says("some axis (extent 3, in axes)")
+
+
+def test_a_kernel_that_always_fails_stores_no_trigger(shell):
     words = "--target", shell.array_target("return x + 1"), "--cases", 30
     shell("run", *words, "--save-baseline", "b.json")
     assert shell.read("b.json")["triggers"] == []
