@@ -80,10 +80,13 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """With very short rows a piece takes many loads, where tiles take a few shuffles."""
+    """With very short rows a piece takes many loads, where tiles take a few shuffles.
+
+    Tiles also write a large output past the cache.
+    """
     if on_gpu or (row := row_bytes(job)) >= _SHORT_ROW_BYTES:
         return False
-    return row >= _PIECE // 2 or not suits_cpu(job)
+    return (row >= _PIECE // 2 and not rows.streams(job)) or not suits_cpu(job)
 
 
 BLENDS = Variant("blends", _launches, _suits)

@@ -104,7 +104,8 @@ def _by_rows(job: Job) -> list[Launch] | None:
     span = _CPU_BYTES_PER_ITEM // job.itemsize
     spans, batch = ceil_div(row.extent, span), max(span // row.extent, 1)
     items = ceil_div(_count(outer), batch) * spans
-    plan = longs(_count(outer), batch, span, *divider(spans), *row, *_walk(job.indexed, outer))
+    shares = rows.streams(job), _count(outer), batch, span, *divider(spans)
+    plan = longs(*shares, *row, *_walk(job.indexed, outer or [_UNIT]))
     return [Launch(Program.of("indexed_rows", job.itemsize), items, rows.GROUP, (0, 1), (), plan)]
 
 

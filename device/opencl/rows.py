@@ -11,21 +11,25 @@ from padcheck.device.opencl.row_form import Rows, rows_of
 
 _BYTES_PER_ITEM = 32 << 10
 _MOST_ROWS_PER_ITEM = 64
-_NEAR_BYTES = 256
-_MOST_BYTES_AHEAD = 2048
+_BYTES_AHEAD = 2048
 # One size for all launches, because PoCL compiles a kernel again for each.
 GROUP = 1
+_LEAST_STREAMED_BYTES = 8 << 20
+
+
+def streams(job: Job) -> bool:
+    """Whether the output is written past the cache, since it would not stay there anyway."""
+    return job.size * job.itemsize >= _LEAST_STREAMED_BYTES
 
 
 def _ahead(form: Rows, itemsize: int) -> int:
-    """The processor foresees the next row only if it follows closely."""
+    """How many rows early one is fetched."""
     if not form.outer or not form.axis.is_contiguous:
         return 0
-    gap = max(abs(form.outer[-1].out_stride), abs(form.outer[-1].stride)) - form.length
-    return min(form.length, _MOST_BYTES_AHEAD // itemsize) if gap * itemsize > _NEAR_BYTES else 0
+    return ceil_div(_BYTES_AHEAD, form.length * itemsize)
 
 
-def _launch(move: Move, itemsize: int) -> Launch | None:
+def _launch(streams: bool, move: Move, itemsize: int) -> Launch | None:
     form = rows_of(move, itemsize)
     if form is None:
         return None
@@ -34,12 +38,18 @@ def _launch(move: Move, itemsize: int) -> Launch | None:
     batch = min(max(span // form.length, 1), _MOST_ROWS_PER_ITEM)
     items = ceil_div(form.rows, batch) * spans
     steps = form.axis.out_stride, form.axis.stride
-    plan = longs(form.rows, batch, _ahead(form, itemsize), *steps, *divider(spans), *form.fields())
+    plan = longs(
+        streams, form.rows, batch, _ahead(form, itemsize), *steps, *divider(spans), *form.fields()
+    )
     return move_launch("rows", move, itemsize, items, GROUP, plan, SPAN=span)
+
+
+def _launches(job: Job) -> list[Launch] | None:
+    return each_move(partial(_launch, streams(job)), job)
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
     return not on_gpu
 
 
-ROWS = Variant("rows", partial(each_move, _launch), _suits)
+ROWS = Variant("rows", _launches, _suits)

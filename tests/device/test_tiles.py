@@ -8,6 +8,8 @@ import pytest
 
 from padcheck import reference
 from padcheck.device import CompileContext
+from padcheck.device.opencl import rows
+from padcheck.device.opencl.context import default_context
 from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
 
@@ -54,7 +56,7 @@ def test_tiles_of_full_size_and_with_one_build_for_each_group(queue, variant):
         ("transpose", [3, 100, 90], {"axes": [2, 1, 0]}, "elements", "blends"),
         ("pad", [999, 999], {"padding": 1}, "pieces", "rows"),
         ("roll", [99, 9999], {"shifts": [0, 5000]}, "tiles", "cache_tiles"),
-        ("pad", [9999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "pattern", "blends"),
+        ("pad", [999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "pattern", "blends"),
     ],
 )
 def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, arguments, on_gpu, on_cpu):
@@ -63,6 +65,29 @@ def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, argument
     x = TensorInfo(shape, "float32")
     chosen = [configured(op, [x], [], arguments, c).variant for c in (gpu, CompileContext(queue))]
     assert chosen == [on_gpu, on_cpu]
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "arguments", "variant"),
+    [
+        ("transpose", [2051, 2053], {}, "cache_tiles"),
+        ("flip", [1_400_001, 3], {"axes": [0]}, "cache_tiles"),
+        ("pad", [2051, 2053], {"padding": 1, "mode": "reflect"}, "rows"),
+        ("gather", [9, 301], {}, "indexed_rows"),
+    ],
+)
+def test_outputs_that_are_written_past_the_cache(queue, op, shape, arguments, variant):
+    bits = np.random.default_rng(0)
+    xs = [bits.integers(0, 1 << 16, shape, np.uint16)]
+    if op == "gather":
+        xs.append(bits.integers(-9, 9, 14_001))
+    expected = getattr(reference, op)(*xs, **arguments)
+    operator = configured(op, [TensorInfo.of(x) for x in xs], [], arguments, default_context(queue))
+    assert operator.variant == variant
+    assert rows.streams(operator._jobs(operator.window))
+    arrays = [cl_array.to_device(queue, x) for x in (*xs, np.full_like(expected, 99))]
+    operator.run_op(arrays)
+    assert np.array_equal(arrays[-1].get(), expected)
 
 
 def test_the_tables_do_not_grow_with_the_tensor():

@@ -48,7 +48,7 @@ kernel void ring_rows(global ELEMENT *tensor, Plan plan)
             if (!replicates)
                 fill(middle, step, ring.columns, value);
             else if (step == 1)
-                copy_run(middle, valid, ring.columns);
+                copy_run(middle, valid, ring.columns, false);
             else
                 copy_strided(middle, step, valid, step, ring.columns);
         }

@@ -2,8 +2,8 @@
 
 #include "copy_run.cl"
 
-// The first `ahead` elements of the next row are fetched early.
-typedef struct { long rows, batch, ahead, out_step, step; Divider spans; Row row; Walk walk; } Plan;
+// The row that is `ahead` rows on is fetched early, if that is not 0.
+typedef struct { long streams, rows, batch, ahead, out_step, step; Divider spans; Row row; Walk walk; } Plan;
 
 // Columns start to stop of a row. Unless it is `bent`, they read from `column` on by `direction`.
 typedef struct { int start, stop, column, direction, bent; } Border;
@@ -57,17 +57,17 @@ kernel void rows(global ELEMENT *restrict out, global const ELEMENT *restrict so
             write_border(to, from, &plan, CONSTANT, (Border){left, right, 0, 0, 0});
             continue;
         }
-#pragma unroll 1
-        for (int x = 0; x < plan.ahead; x += CACHE_LINE / SIZE) {
-            PREFETCH(to + plan.walk.axes[0].out_stride + x);
-            PREFETCH(from + plan.walk.axes[0].stride + x);
+        if (plan.ahead) {
+            fetch_run(from + plan.ahead * plan.walk.axes[0].stride + run, stop - start);
+            fetch_output(to + plan.ahead * plan.walk.axes[0].out_stride + start, stop - start, plan.streams);
         }
         write_border(to, from, &plan, mode, before);
         if (plan.out_step == 1 && plan.step == 1)
-            copy_run(to + start, from + run, TABLE_ARGUMENT stop - start);
+            copy_run(to + start, from + run, TABLE_ARGUMENT stop - start, plan.streams);
         else
             copy_strided(to + start * plan.out_step, plan.out_step, from + run, plan.step,
                          TABLE_ARGUMENT stop - start);
         write_border(to, from, &plan, mode, after);
     }
+    END_STREAMS();
 }
