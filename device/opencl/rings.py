@@ -34,10 +34,11 @@ def _by_rows(job: Job) -> list[Launch] | None:
     if job.ring is None:
         return None
     planes, fields = _ring_fields(job.ring)
-    blocks = ceil_div(job.ring.axes[-2].extent, _ROWS_PER_ITEM)
-    plan = longs(_ROWS_PER_ITEM, *divider(blocks), *fields)
+    blocks = ceil_div(job.ring.axes[-2].size, _ROWS_PER_ITEM) or 1
+    stack = ceil_div(_ROWS_PER_ITEM, job.ring.axes[-2].extent)
+    plan = longs(_ROWS_PER_ITEM, stack, planes, *divider(blocks), *fields)
     program = Program.of("ring_rows", job.itemsize)
-    return [Launch(program, planes * blocks, rows.GROUP, (), (), plan)]
+    return [Launch(program, ceil_div(planes, stack) * blocks, rows.GROUP, (), (), plan)]
 
 
 RING_ELEMENTS = Variant("ring_elements", _by_element, lambda job, on_gpu: on_gpu)

@@ -23,7 +23,7 @@ static void copy_strided(global ELEMENT *restrict to, long out_step,
         to[x * out_step] = CONVERT(from[x * step]);
 }
 
-static bool goes_in_lines(global ELEMENT *to, int count)
+static bool goes_in_lines(global ELEMENT *to, long count)
 {
     return !LOOKUP && (count * SIZE >= LONG_RUN_BYTES || !INTO_LINE((uintptr_t)to | count * SIZE));
 }
@@ -56,7 +56,7 @@ static void copy_run(global ELEMENT *to, global const ELEMENT *from, TABLE_PARAM
                      bool streams)
 {
     if (goes_in_lines(to, count)) {
-        write_lines((global uchar *)to, (global const uchar *)from, count * SIZE, streams);
+        write_lines((global uchar *)to, (global const uchar *)from, (long)count * SIZE, streams);
     } else if (!LOOKUP && count * SIZE >= (int)sizeof(Wide)) {
         COPY_IN_STEPS(Wide)
     } else if (!LOOKUP && count * SIZE >= (int)sizeof(Slim)) {

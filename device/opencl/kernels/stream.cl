@@ -49,7 +49,7 @@ static void write_part(global uchar *to, FROM_SPACE const uchar *from, int count
     _Pragma("unroll 1") for (int l = 0; l < lines; l++) PUT(read[l].bits, line + l);
 
 __attribute__((always_inline))
-static void write_lines(global uchar *to, FROM_SPACE const uchar *from, int count, bool streams)
+static void write_lines(global uchar *to, FROM_SPACE const uchar *from, long count, bool streams)
 {
     int head = count < CACHE_LINE ? 0 : INTO_LINE(-(uintptr_t)to);
     int lines = (count - head) / CACHE_LINE;
