@@ -28,9 +28,8 @@ def fill_border(
     rows, columns = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
     if call.mode == "constant":
         ring = (rows < top) | (rows >= top + height) | (columns < left) | (columns >= left + width)
-        bits[..., ring] = call.constant
+        np.copyto(bits, bits.dtype.type(call.constant), where=ring)
     else:  # replicate
-        bits[...] = bits[
-            ..., rows.clip(top, top + height - 1), columns.clip(left, left + width - 1)
-        ]
+        bits = bits.take(rows[:, 0].clip(top, top + height - 1), axis=-2)
+        bits = bits.take(columns.clip(left, left + width - 1), axis=-1)
     return bits.view(x.dtype)

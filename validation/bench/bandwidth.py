@@ -5,24 +5,29 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 
 from padcheck.reference.dtypes import Array
 from padcheck.validation.bench.contestant import Contestant, Timing, median_seconds
+from padcheck.validation.bench.images import Images, same_bytes
 from padcheck.validation.bench.peers import Peer, peer_view
+from padcheck.validation.bench.preparation import Ready
 from padcheck.validation.bench.roof import roof_copies
 from padcheck.validation.bench.subjects import entered, plain_runtime
-from padcheck.validation.bench.traffic import moved_bytes
-from padcheck.validation.bench.workloads import RANDOM, Workload
+from padcheck.validation.bench.workloads import RANDOM
 from padcheck.validation.checking.pieces import Excuses
 from padcheck.validation.checking.scene import Scene
 from padcheck.validation.runtimes import OWN_ARRAYS
 from padcheck.validation.runtimes.runtime import Runtime
 from padcheck.validation.targets.own import OWN, own_target
 from padcheck.validation.targets.target import Target
+
+_Entry: TypeAlias = tuple[Contestant | None, Timing]
 
 
 class Measurement(msgspec.Struct):
@@ -53,9 +58,9 @@ def _is_close(actual: Array, expected: Array, scene: Scene) -> bool:
     if (actual.size, actual.dtype) != (expected.size, scene.dtype.storage):
         return False
     actual = actual.reshape(expected.shape)
-    differs = actual.view(expected.dtype) != expected
-    if not differs.any():
+    if same_bytes(np.ascontiguousarray(actual), np.ascontiguousarray(expected)):
         return True
+    differs = actual.view(expected.dtype) != expected
     got, wanted = actual[differs], expected[differs].view(actual.dtype)
     if scene.problem.requantizes:
         return bool((abs(got.astype(int) - wanted) <= 1).all())
@@ -63,20 +68,48 @@ def _is_close(actual: Array, expected: Array, scene: Scene) -> bool:
         return bool(((got != got) & (wanted != wanted)).all())
 
 
-def _peer_entered(scene: Scene, peer: Peer) -> tuple[Contestant | None, Timing]:
+class _Called(NamedTuple):
+    """A peer after its first call. Without a contestant, the timing says why."""
+
+    contestant: Contestant | None
+    timing: Timing
+    results: Any = None
+
+
+def _gap(error: Exception) -> Timing:
+    """Whatever a library cannot do leaves a gap in the table."""
+    return Timing(note=f"{type(error).__name__}: {error}".splitlines()[0][:200])
+
+
+def _called(scene: Scene, peer: Peer) -> _Called:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            contestant = peer(peer_view(scene.problem), scene.arrays)
-            began = time.perf_counter()
-            results = contestant.call()
-            contestant.wait(results)
-            seconds = time.perf_counter() - began
-            pairs = list(zip(contestant.fetch(results), scene.expected, strict=True))
-    except Exception as error:  # whatever a library cannot do leaves a gap in the table
-        return None, Timing(note=f"{type(error).__name__}: {error}".splitlines()[0][:200])
+        contestant = peer(peer_view(scene.problem), scene.arrays)
+        began = time.perf_counter()
+        results = contestant.call()
+        contestant.wait(results)
+    except Exception as error:
+        return _Called(None, _gap(error))
+    return _Called(contestant, Timing(first_call=time.perf_counter() - began), results)
+
+
+def _checked(scene: Scene, called: _Called) -> _Entry:
+    contestant, timing, results = called
+    if contestant is None:
+        return None, timing
+    try:
+        pairs = list(zip(contestant.fetch(results), scene.expected, strict=True))
+    except Exception as error:
+        return None, _gap(error)
     if all(_is_close(actual, expected, scene) for actual, expected in pairs):
-        return contestant, Timing(first_call=seconds)
+        return contestant, timing
     return None, Timing(note="wrong output", is_wrong=True)
+
+
+def _peers_entered(scene: Scene, peers: Mapping[str, Peer]) -> dict[str, _Entry]:
+    """Fetching gigabytes takes longer than timing them, so the peers are checked side by side."""
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor() as threads:
+        called = [_called(scene, peer) for peer in peers.values()]
+        return dict(zip(peers, threads.map(partial(_checked, scene), called), strict=True))
 
 
 class Bench:
@@ -90,23 +123,19 @@ class Bench:
     def _target_entered(self, scene: Scene, target: Target) -> tuple[Contestant, Timing]:
         if target not in self._others:
             self._others[target] = plain_runtime(target.arrays, self._device)
-        tolerant = Scene(scene.problem, Excuses(*target.tolerance))
+        tolerant = Images(scene.problem, Excuses(*target.tolerance))
         return entered(tolerant, target, self._others[target], is_own=False)
 
     def measure(
-        self, workload: Workload, targets: Sequence[Target], peers: Mapping[str, Peer]
+        self, ready: Ready, targets: Sequence[Target], peers: Mapping[str, Peer]
     ) -> Measurement:
+        workload, scene, moved, is_ring = ready
         own = own_target(workload.case.op)
-        problem = own.operator.problem(workload.case)
-        scene = Scene(problem, Excuses())
         subjects = {OWN: entered(scene, own, self.runtime, is_own=True)}
         subjects |= {target.name: self._target_entered(scene, target) for target in targets}
-        others = {name: _peer_entered(scene, peer) for name, peer in peers.items()}
+        others = _peers_entered(scene, peers)
 
-        operator = own.operator_for(problem, self.runtime)
-        job = operator._jobs(operator.window)
-        moved = moved_bytes(problem, job)
-        has_roof = job.ring is None or workload.group == RANDOM
+        has_roof = not is_ring or workload.group == RANDOM
         copies, copied = roof_copies(self.runtime.queue, moved) if has_roof else ([], 0)
         entries = [*subjects.values(), *others.values()]
         timed = [(each, timing) for each, timing in entries if each and not timing.note]
@@ -116,7 +145,7 @@ class Bench:
         return Measurement(
             workload.name,
             workload.case.to_json(),
-            operator.variant,
+            own.operator_for(scene.problem, self.runtime).variant,
             moved,
             max((copied / seconds for seconds in medians[len(timed) :]), default=None),
             {name: timing for name, (_, timing) in subjects.items()},

@@ -32,7 +32,7 @@ def _as_part(array: Array) -> tuple[Array, _Part]:
     ordered = array.transpose(order)
     part = _Part(tuple(map(slice, ordered.shape)), tuple(map(order.index, range(array.ndim))))
     if ordered.flags.c_contiguous:
-        return ordered.copy(), part
+        return ordered, part
     steps = [stride // array.itemsize for stride in ordered.strides]
     shape = [len(ordered), *(a // b for a, b in itertools.pairwise(steps) if b > 0)]
     dense = np.zeros(shape, array.dtype)
@@ -83,7 +83,7 @@ def torch_peer(place: str, compiled: bool, case: Any, arrays: Sequence[Array]) -
 
     torch.set_num_threads(usable_cores())
     library, expression = Library(torch, padded, lambda x, dtype: x.to(dtype)), _TORCH[case.op]
-    uploaded = _uploaded(arrays, lambda dense: to_torch(dense).to(place))
+    uploaded = _uploaded(arrays, lambda dense: to_torch(dense).to(place, copy=True))
     tensors = [part.of(library, dense) for dense, part in uploaded]
     first = _listed(expression(library, case, tensors))[0]
     is_view = first.untyped_storage().data_ptr() == tensors[0].untyped_storage().data_ptr()

@@ -13,9 +13,10 @@ import numpy as np
 from padcheck.device.host.scheduler import usable_cores
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.bench.contestant import Contestant
-from padcheck.validation.cases.data import Data
+from padcheck.validation.cases.data import PERIOD, Data
 
 _GROUP = 256
+_DATA = Data(DataType.UINT8, "random", 0, 0)
 
 
 @cache
@@ -41,12 +42,17 @@ def _on_host(data: Array) -> list[Contestant]:
     ]
 
 
-def _on_device(queue: Any, data: Array) -> list[Contestant]:
+def _on_device(queue: Any, size: int) -> list[Contestant]:
     import pyopencl as cl
 
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    source, output = (cl.Buffer(queue.context, flags, hostbuf=data) for _ in range(2))
-    kernel, items = _kernel(queue.context), (len(data) // 16,)
+    source, output = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size) for _ in range(2))
+    # The data repeats anyway, and doubles faster on the device than it travels there.
+    filled = min(PERIOD, size)
+    cl.enqueue_copy(queue, source, _DATA.run(0, filled))
+    while count := min(filled, size - filled):
+        cl.enqueue_copy(queue, source, source, byte_count=count, dst_offset=filled).wait()
+        filled += count
+    kernel, items = _kernel(queue.context), (size // 16,)
     group = (min(_GROUP, queue.device.max_work_group_size),)
     return [
         Contestant(lambda: kernel(queue, items, group, output, source), cl.Event.wait),
@@ -57,5 +63,4 @@ def _on_device(queue: Any, data: Array) -> list[Contestant]:
 def roof_copies(queue: Any, moved_bytes: int) -> tuple[list[Contestant], int]:
     """The copies, on an OpenCL queue or else on the host, and the bytes that each moves."""
     size = max(moved_bytes // 2 // (16 * _GROUP), 1) * 16 * _GROUP
-    data = Data(DataType.UINT8, "random", 0, 0).run(0, size)
-    return _on_host(data) if queue is None else _on_device(queue, data), 2 * size
+    return _on_host(_DATA.run(0, size)) if queue is None else _on_device(queue, size), 2 * size

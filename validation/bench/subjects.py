@@ -10,7 +10,8 @@ import numpy as np
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.bench.contestant import Contestant, Timing
-from padcheck.validation.checking.scene import Scene
+from padcheck.validation.bench.images import Images, same_bytes
+from padcheck.validation.checking.pieces import Piece
 from padcheck.validation.errors import BadInput
 from padcheck.validation.outcome import Failed
 from padcheck.validation.runtimes import open_runtime
@@ -18,6 +19,9 @@ from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.host import HostRuntime
 from padcheck.validation.runtimes.runtime import Events, Margins, Request, Runtime
 from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Target
+
+# Few enough that each read reuses the memory of the one before.
+_READ_BYTES = 8 << 20
 
 
 class _PlainHost(HostRuntime):
@@ -52,8 +56,17 @@ def plain_runtime(arrays: str | Command, device: str | None) -> Runtime:
     return _PlainHost() if type(runtime) is HostRuntime else runtime
 
 
+def _holds(runtime: Runtime, piece: Piece, scene: Images) -> bool:
+    """Memory is read back whole only if it differs, which the scene may still excuse."""
+    block, offset, _, after = piece
+    parts = ((at, after[at : at + _READ_BYTES]) for at in range(0, len(after), _READ_BYTES))
+    if all(same_bytes(runtime.read(block, offset + at, len(part)), part) for at, part in parts):
+        return True
+    return scene.agrees(piece, runtime.read(block, offset, len(after)))
+
+
 def entered(
-    scene: Scene, target: Target, runtime: Runtime, *, is_own: bool
+    scene: Images, target: Target, runtime: Runtime, *, is_own: bool
 ) -> tuple[Contestant, Timing]:
     """Place the workload, and make and check the first call."""
     problem = scene.problem
@@ -74,7 +87,6 @@ def entered(
         seconds = first.seconds(1)
     except Failed:
         return contestant, wrong
-    for piece in pieces:
-        if not scene.agrees(piece, runtime.read(piece.block, piece.offset, len(piece.after))):
-            return contestant, wrong
+    if not all(_holds(runtime, piece, scene) for piece in pieces):
+        return contestant, wrong
     return contestant, Timing(first_call=seconds)

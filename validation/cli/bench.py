@@ -17,6 +17,7 @@ from padcheck.validation.bench.bandwidth import Bench
 from padcheck.validation.bench.contestant import Timing
 from padcheck.validation.bench.harness import Rate, plain_loop
 from padcheck.validation.bench.peers import installed_peers
+from padcheck.validation.bench.preparation import each_ready
 from padcheck.validation.bench.subjects import plain_runtime
 from padcheck.validation.bench.workloads import GIVEN, Workload, drawn_workloads, standard_workloads
 from padcheck.validation.case_files import CaseFile
@@ -166,12 +167,12 @@ def bench(
     verdicts = _screen(settings, workloads) if target else [{} for _ in workloads]
     targets = _loaded(target or ())
     libraries = installed_peers(info.type == "gpu") if peers else {}
-    measurements = []
+    measurements, prepared = [], each_ready(workloads)
     for number, (workload, verdict) in enumerate(zip(workloads, verdicts, strict=True), 1):
         say(f"{number}/{len(workloads)} {workload.name}")
         passed = [name for name, unfit in verdict.items() if not unfit]
         fit = [x for x in targets if x.name in passed and x.domain.op == workload.case.op]
-        measurements.append(timer.measure(workload, fit, libraries))
+        measurements.append(timer.measure(next(prepared), fit, libraries))
         measurements[-1].subjects |= {name: unfit for name, unfit in verdict.items() if unfit}
     say("\n" + tables.text(measurements))
     if json_file:
