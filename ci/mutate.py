@@ -9,6 +9,7 @@ ci/equivalent_mutants.toml gives. It takes hours on two cores; --paths-only leav
 """
 
 import argparse
+import os
 import re
 import shutil
 import sys
@@ -26,11 +27,11 @@ from padcheck.validation.outcome import Effort
 from padcheck.validation.running.messages import Setup, Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.targets.loading import Spec
-from padcheck.validation.targets.own import OWN
 
 PACKAGE = Path(padcheck.__file__).parent
 KERNELS = Path("device/opencl/kernels")
 PATHS = Path(__file__).parents[1] / "tests/device/kernel_paths.json"
+TARGETS = PATHS.with_name("path_targets.py")
 DEVICES = ("pocl", "oclgrind")
 CHANGES = (
     # Comparisons
@@ -73,15 +74,16 @@ def mutants():
 
 
 def users(file):
-    """The variants whose program holds this file. None stands for all."""
+    """The variants whose program holds this file. None at all stands for all."""
     if file == "common.cl":
-        return None
+        return set()
     paths = (PACKAGE / KERNELS).glob("*.cl")
-    return {x.stem for x in paths if x.name == file or f'#include "{file}"' in x.read_text()}
+    including = [x.name for x in paths if f'#include "{file}"' in x.read_text()]
+    return {Path(file).stem}.union(*map(users, including))
 
 
 def pool_on(device, jobs, timeout):
-    return Pool(Setup(device, (Spec.parse(OWN),)), jobs, timeout)
+    return Pool(Setup(device, (Spec(str(TARGETS)),)), jobs, timeout)
 
 
 def planned_tasks(roster):
@@ -106,12 +108,15 @@ def unmutated(device, jobs, paths_only):
 
 def first_failure(mutant, plans, jobs):
     wanted = users(mutant.file)
+    os.environ["ONLY_VARIANTS"] = " ".join(wanted)
     for device, plan in plans.items():
         tasks = [task for task, variants in plan if variants and (not wanted or wanted & variants)]
         with pool_on(device, jobs, 20) as pool:
             pool.start()
             for result in pool.each(tasks):
                 if result.outcome.kind:
+                    # The next mutant is likely to be on the same path.
+                    plan.sort(key=lambda each: each[0].id != result.task.id)
                     return result.outcome.kind
     return None
 

@@ -68,6 +68,7 @@ class CompileContext:
         if reason := unfit_reason(self.device):
             raise RuntimeError(f"padcheck's kernels cannot run on {self.device.name}: {reason}")
         self._on_gpu = not self.device.type & cl.device_type.CPU
+        self._has_ptx = "cl_nv_device_attribute_query" in self.device.extensions.split()
         self._kernels: dict[Program, tuple[cl.Kernel, int]] = {}
         # A kernel object holds its arguments until it is enqueued.
         self._lock = ForkSafeLock()
@@ -128,7 +129,11 @@ class CompileContext:
         with self._lock:
             if program not in self._kernels:
                 source = _source("common") + _source(program.name)
-                defines = *program.defines, ("ON_GPU", int(self._on_gpu))
+                defines = (
+                    *program.defines,
+                    ("ON_GPU", int(self._on_gpu)),
+                    ("PTX", int(self._has_ptx)),
+                )
                 options = ["-cl-std=CL1.2", *(f"-D{name}={value}" for name, value in defines)]
                 with warnings.catch_warnings():
                     # Some drivers log remarks about every build.

@@ -1,4 +1,4 @@
-"""Concatenated rows on a GPU: eight inputs to a launch, so cache lines are written whole."""
+"""Rows of several tensors on a GPU, eight to a launch, so that cache lines are moved whole."""
 
 from __future__ import annotations
 
@@ -6,20 +6,12 @@ from collections.abc import Sequence
 
 from padcheck.device.move import Axis, Job, Move
 from padcheck.device.opencl import pieces
-from padcheck.device.opencl.launch import (
-    MOST_SOURCES,
-    Launch,
-    Program,
-    Variant,
-    all_sources,
-    divider,
-    longs,
-)
+from padcheck.device.opencl.launch import MOST_SOURCES, Launch, Program, Variant, divider, longs
 
-_PART_FIELDS = 6
+_PART_FIELDS = 7
 
 
-def _as_matrix(move: Move) -> tuple[Axis, int] | None:
+def as_matrix(move: Move) -> tuple[Axis, int] | None:
     """The axis of the rows and the width of a row, if the move is a plain copy of a matrix."""
     *outer, last = move.axes
     width = 1
@@ -33,20 +25,24 @@ def _as_matrix(move: Move) -> tuple[Axis, int] | None:
 
 
 def _launch(moves: Sequence[Move], itemsize: int) -> Launch | None:
-    matrices = [matrix for matrix in map(_as_matrix, moves) if matrix]
-    if len(matrices) < len(moves) or len({rows[:2] for rows, _ in matrices}) > 1:
+    matrices = [matrix for matrix in map(as_matrix, moves) if matrix]
+    if len(matrices) < len(moves) or len({rows.extent for rows, _ in matrices}) > 1:
         return None
     parts: list[int] = []
     total = 0
     for move, (rows, width) in zip(moves, matrices, strict=True):
         slots = pieces.slot_count(width, 0, itemsize)
-        parts += total, slots, width, move.out_offset, move.offset, rows.stride
+        parts += total, slots, width, move.out_offset, rows.out_stride, move.offset, rows.stride
         total += slots
     parts += [0] * (_PART_FIELDS * (MOST_SOURCES - len(moves)))
     items = rows.extent * total
-    plan = longs(items, *divider(total), rows.out_stride, len(moves), *parts)
+    splits = moves[0].destination != moves[-1].destination
+    whole = moves[0].source if splits else moves[0].destination
+    tensors = [move.destination if splits else move.source for move in moves]
+    unused = [None] * (MOST_SOURCES - len(moves))
+    plan = longs(items, *divider(total), splits, len(moves), *parts)
     program = Program.of("joined", itemsize, BATCH=pieces.BATCH)
-    return Launch(program, items, pieces.GROUP, all_sources(moves), (), plan)
+    return Launch(program, items, pieces.GROUP, (*tensors, *unused), (), plan, whole)
 
 
 def _launches(job: Job) -> list[Launch] | None:

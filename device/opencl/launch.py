@@ -17,7 +17,7 @@ MOST_ELEMENTS = 1 << 30
 NARROW = 1 << 29
 MOST_SOURCES = 8
 # The arguments of the kernels that every device must run: ring_elements.cl has most.
-MOST_ARGUMENT_BYTES = 640
+MOST_ARGUMENT_BYTES = 712
 
 _MODES = {"constant": 0, "reflect": 1, "symmetric": 2, "edge": 3, "wrap": 4}
 _ELEMENTS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}

@@ -49,7 +49,8 @@ def _launches(job: Job) -> list[Launch] | None:
     constant = as_long(job.moves[0].constant)
     plan = longs(items, *divider(words), periods, line.out_offset, constant, len(job.moves), *lines)
     program = Program.of("pattern", job.itemsize, REPEAT=repeat)
-    launch = Launch(program, items, _GROUP, all_sources(job.moves), (table,), plan)
+    sources, destination = all_sources(job.moves), job.moves[0].destination
+    launch = Launch(program, items, _GROUP, sources, (table,), plan, destination)
     return [launch, *line.leftovers(periods * cells)]
 
 

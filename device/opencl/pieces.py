@@ -6,6 +6,7 @@ from functools import partial
 
 from padcheck.device.move import Job, Move
 from padcheck.device.opencl.elements import each_move
+from padcheck.device.opencl.gaps import leave_gaps
 from padcheck.device.opencl.launch import Launch, Variant, ceil_div, divider, longs, move_launch
 from padcheck.device.opencl.row_form import row_bytes, rows_of
 
@@ -35,7 +36,7 @@ def _launch(move: Move, itemsize: int) -> Launch | None:
     run = form.stop - form.start
     slots = slot_count(run, form.length - run, itemsize)
     items = form.rows * slots
-    plan = longs(items, *divider(slots), *form.fields())
+    plan = longs(items, *divider(slots), leave_gaps([move]), *form.fields())
     return move_launch("pieces", move, itemsize, items, GROUP, plan, BATCH=BATCH)
 
 

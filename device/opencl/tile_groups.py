@@ -71,11 +71,16 @@ def _leaves_room(group: Group, itemsize: int) -> bool:
     return group.uncut_size <= _MOST_UNCUT_ELEMENTS
 
 
+def _step(axes: Sequence[Axis]) -> int:
+    """An axis's stride in the outputs. Where its extent is 1, a stride says nothing."""
+    return max(abs(axis.out_stride) for axis in [x for x in axes if x.extent > 1] or axes)
+
+
 def _on_common_axes(moves: Sequence[Move]) -> list[Move]:
     """As `Move.simplified`, but an axis goes or merges only where it does so in every move."""
     columns = list(zip(*(move.axes for move in moves), strict=True))
     kept = [axes for axes in columns if any(x.extent > 1 or not x.is_plain for x in axes)]
-    kept.sort(key=lambda axes: min(abs(axis.out_stride) for axis in axes))
+    kept.sort(key=_step)
     merged: list[Sequence[Axis]] = [*(kept[:1] or columns[:1])]
     for axes in kept[1:]:
         pairs = list(zip(axes, merged[-1], strict=True))

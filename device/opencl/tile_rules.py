@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from padcheck.device.move import Job, Move
+from padcheck.device.opencl.gaps import written_run
 from padcheck.device.opencl.row_form import row_bytes, rows_of
+from padcheck.device.opencl.tile_groups import groups_of
 
 # Tables take milliseconds to make, which a smaller job does not win back.
 _LEAST_BYTES = 512 << 10
@@ -22,16 +24,6 @@ def _has_wide_borders(move: Move, itemsize: int) -> bool:
     return form is not None and form.stop - form.start < form.length * (1 - _WIDE_BORDER_SHARE)
 
 
-def _written_run(move: Move) -> int:
-    """How many elements of the output lie side by side."""
-    run = 1
-    for axis in reversed(move.axes):
-        if abs(axis.out_stride) != run:
-            break
-        run *= axis.extent
-    return run
-
-
 def _is_off_the_rows(job: Job, long_row_bytes: int) -> bool:
     wide_borders = any(_has_wide_borders(move, job.itemsize) for move in job.moves)
     return wide_borders or row_bytes(job) < long_row_bytes
@@ -42,16 +34,22 @@ def fits(job: Job) -> bool:
     if job.size < LEAST_ELEMENTS or any(move.requantization for move in job.moves):
         return False
     first, *others = job.moves
-    if not others and _written_run(first) == 1:
+    if not others and written_run(first) == 1:
         return False
     shares_source = any(move.source == first.source for move in others)
     return _is_off_the_rows(job, _LONG_SHARED_ROW_BYTES if shares_source else _LONG_ROW_BYTES)
 
 
 def suits_gpu(job: Job) -> bool:
+    """Tensors that share no tile are better off `apart`, each with the variant that suits it."""
     first, *others = job.moves
-    has_runs = bool(others) or _written_run(first) * job.itemsize >= _LEAST_WRITTEN_RUN_BYTES
-    return has_runs and job.size * job.itemsize >= _LEAST_BYTES
+    if job.size * job.itemsize < _LEAST_BYTES:
+        return False
+    if not others:
+        return written_run(first) * job.itemsize >= _LEAST_WRITTEN_RUN_BYTES
+    if all((x.source, x.destination) == (first.source, first.destination) for x in others):
+        return True
+    return any(len(group.moves) > 1 for group in groups_of(job))
 
 
 def suits_cpu(job: Job) -> bool:

@@ -17,7 +17,7 @@ from padcheck.reference.layout import dense_strides
 # Runs end on multiples of this where they can, which keeps aligned tensors aligned.
 _GRAIN_BYTES = 32
 # The two ends of a run this long cost little.
-_LONG_RUN_BYTES = 2048
+_LONG_RUN_BYTES = 512
 
 
 class _Side(NamedTuple):
@@ -65,6 +65,8 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
     whole, sides = _whole(group), _sides(group)
     tile = [1 if axis in group.shared else extent for axis, extent in enumerate(whole)]
     room = max(elements // group.uncut_size, 1)
+    # Runs of narrow elements have few sectors, and a part of one costs more to write than to read.
+    written_weight = 1 / 2 if itemsize <= 2 else 1
 
     def most(axis: int) -> int:
         others = math.prod(tile[other] for other in group.shared if other != axis)
@@ -72,8 +74,12 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
 
     def ends() -> list[_RunEnd]:
         """The shortest run first, and of equal ones the written."""
-        found = [end for side in sides if (end := _run_end(side, tile, whole))]
-        return sorted(found, key=lambda end: end.before * tile[end.axis])
+        lengths = [
+            (end.before * tile[end.axis] * (written_weight if side.is_written else 1), end)
+            for side in sides
+            if (end := _run_end(side, tile, whole))
+        ]
+        return [end for _, end in sorted(lengths, key=lambda pair: pair[0])]
 
     while growing := [end.axis for end in ends() if most(end.axis) > tile[end.axis]]:
         axis = growing[0]

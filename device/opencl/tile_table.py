@@ -52,6 +52,7 @@ class TileKernel(NamedTuple):
     """A tile has `room` bytes. Each `sector` of the output is best written by one tile.
 
     `fields` adds a kind's arrays to the table and the grid, and gives the kernel's own Kind.
+    A work-group moves up to `most_tiles`.
     """
 
     program: Program
@@ -60,6 +61,7 @@ class TileKernel(NamedTuple):
     local_bytes: int
     sector: int
     fields: Callable[[Tiling, Kind, Table, Table], list[int]]
+    most_tiles: int = 1
 
 
 def entries(places: Places, extra: Array | int = 0) -> Array:
@@ -87,7 +89,7 @@ def tile_launches(kernel_for: Callable[[Group, int], TileKernel], job: Job) -> l
 
 
 def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
-    """A work-group for each tile. None if the grid is larger than a tile."""
+    """None if the grid is larger than a tile."""
     table, grid = Table(_CACHE_LINE), Table(8)
     operands: list[int] = []
     for _, is_source, low, high, strides in tiling.operands:
@@ -102,12 +104,15 @@ def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
     if len(grid.content) > kernel.room:
         return None
 
+    tiles = math.prod(cut.tiles for cut in tiling.cuts)
+    in_group = min(kernel.most_tiles, MOST_TENSORS // len(tiling.operands))
+    records += tiles, *divider(in_group)
     pieces = ceil_div(len(grid.content), PIECE)
     at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
     plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
     unused = [None] * (MOST_TENSORS - len(tiling.operands))
-    items = math.prod(cut.tiles for cut in tiling.cuts) * kernel.group
+    items = ceil_div(tiles, in_group) * kernel.group
     tables = (np.frombuffer(table.content, np.uint8),)
     return Launch(
         kernel.program,

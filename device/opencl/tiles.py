@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from padcheck.device.opencl.gaps import SECTOR, leave_gaps, written_run
 from padcheck.device.opencl.launch import Program, Variant, ceil_div
 from padcheck.device.opencl.tile_groups import Group
 from padcheck.device.opencl.tile_rules import suits_gpu
@@ -16,6 +17,10 @@ from padcheck.reference.dtypes import Array
 
 # Pieces for each work-item.
 _BATCH = 4
+# Tiles for each work-group. More pay only where a tile has little to load.
+_TILES, _TILES_THAT_REPEAT = 2, 4
+# The ends of longer runs between gaps are too few to be worth a fetch.
+_MOST_FETCHED_RUN_BYTES = 1024
 _SMALL_GROUP, _LARGE_GROUP = 128, 256
 _LONG_RUN_BYTES = 512
 _RECORD_BYTES = 2 << 10
@@ -23,7 +28,6 @@ _RECORD_BYTES = 2 << 10
 # These are also in kernels/tiles.cl.
 _WORD = 4
 _BANKS = 32
-_SECTOR = 32
 _SECOND_HALF = 128
 _RUN = np.dtype(
     [("start", "i8"), ("staged", "u2"), ("length", "u2"), ("owned", "u2"), ("has_head", "u2")]
@@ -84,42 +88,51 @@ def _reach(kind: Kind, operand: int) -> tuple[int, int, int]:
     return starts[0], starts[-1], 1 if kind.shared or kind.follows_overlap else odd
 
 
-def _fields(constant_at: int, tiling: Tiling, kind: Kind, table: Table, grid: Table) -> list[int]:
+def _fields(
+    constant_at: int, fetches: bool, tiling: Tiling, kind: Kind, table: Table, grid: Table
+) -> list[int]:
     run, done = kind.output_pieces()
-    left, half = kind.lengths[run] - done, done % _SECTOR
-    limit = left + half - max(_SECTOR - 1, kind.shared)
-    extra = np.minimum(np.maximum(limit, 0), _SECTOR) | half // PIECE * _SECOND_HALF
+    left, half = kind.lengths[run] - done, done % SECTOR
+    limit = left + half - max(SECTOR - 1, kind.shared)
+    extra = np.minimum(np.maximum(limit, 0), SECTOR) | half // PIECE * _SECOND_HALF
     stores = entries(Places(kind.runs.operands[run], kind.runs.offsets[run] + done), extra)
 
     runs = np.empty(len(kind.lengths), _RUN)
     runs["start"], runs["staged"] = entries(kind.runs), np.flatnonzero(done == 0) * PIECE
     runs["length"], runs["owned"] = kind.lengths, kind.lengths - kind.shared
     runs["has_head"] = not kind.follows_overlap
-    has_ends = not kind.follows_overlap or kind.shared < _SECTOR - tiling.itemsize
+    has_ends = not kind.follows_overlap or kind.shared < SECTOR - tiling.itemsize
 
     width, skew, picks = _picks(kind, tiling.itemsize, left, constant_at)
     reaches = [field for operand in range(len(tiling.operands)) for field in _reach(kind, operand)]
-    counts = len(kind.loads.offsets), len(stores), len(runs) if has_ends else 0
+    counts = [len(kind.loads.offsets), len(stores)]
+    counts += len(runs) if has_ends else 0, len(runs) if fetches else 0
     arrays = map(table.add, (entries(kind.loads), picks, stores, runs))
     return [*counts, width, skew, grid.add(reaches), *arrays]
 
 
-def _kernel(items: int) -> TileKernel:
-    program, room = Program.of("tiles", 1, GROUP=items, BATCH=_BATCH), items * _BATCH * PIECE
-    spread = room * 9 // 8
-    return TileKernel(
-        program, items, room, spread + _RECORD_BYTES, _SECTOR, partial(_fields, spread)
-    )
+def _group_size(group: Group, itemsize: int) -> int:
+    """Small groups wait less at barriers, but a transpose needs a large tile for long runs."""
+    elements = _SMALL_GROUP * _BATCH * PIECE // itemsize
+    run = shortest_run(group, tile_shape(group, elements, itemsize))
+    is_long = run * itemsize >= _LONG_RUN_BYTES
+    return _SMALL_GROUP if is_long and 4 * group.uncut_size <= elements else _LARGE_GROUP
+
+
+def _repeats_its_source(group: Group) -> bool:
+    """Whether it writes at least twice as much as it can read."""
+    reaches = {move.source: move.read.reach for move in group.moves}.values()
+    return sum(move.size for move in group.moves) >= 2 * sum(high - low for low, high in reaches)
 
 
 def _kernel_for(group: Group, itemsize: int) -> TileKernel:
-    """Small groups wait less at barriers, but a transpose needs a large tile for long runs."""
-    small = _kernel(_SMALL_GROUP)
-    elements = small.room // itemsize
-    is_long = (
-        shortest_run(group, tile_shape(group, elements, itemsize)) * itemsize >= _LONG_RUN_BYTES
-    )
-    return small if is_long and 4 * group.uncut_size <= elements else _kernel(_LARGE_GROUP)
+    items = _group_size(group, itemsize)
+    program, room = Program.of("tiles", 1, GROUP=items, BATCH=_BATCH), items * _BATCH * PIECE
+    spread = room * 9 // 8
+    is_short = written_run(group.moves[0]) * itemsize < _MOST_FETCHED_RUN_BYTES
+    fields = partial(_fields, spread, is_short and leave_gaps(group.moves))
+    tiles = _TILES_THAT_REPEAT if _repeats_its_source(group) else _TILES
+    return TileKernel(program, items, room, spread + _RECORD_BYTES, SECTOR, fields, tiles)
 
 
 TILES = Variant(

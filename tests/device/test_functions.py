@@ -178,7 +178,7 @@ def test_threads_share_the_kernels(place):
     assert wrong == []
 
 
-@pytest.mark.parametrize("shape", [(3001, 3001), (9_000_000,), (1_000_000, 3, 3)])
+@pytest.mark.parametrize("shape", [(3001, 3001), (9_000_000,), (2_000_000, 3, 3)])
 def test_large_tensors_need_no_scratch_of_their_size(place, shape):
     x = np.resize(np.arange(251, dtype=np.uint8), shape)
     padding = [(0, 0) if n > 9999 and len(shape) > 1 else (2, 1) for n in shape]

@@ -1,5 +1,6 @@
 """Indices that are out of range or repeated. As a script, it is the part that runs in Oclgrind."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pyopencl.array as cl_array
 import pytest
 
 from padcheck import device
+from padcheck.device.opencl.choice import BY_INDEX
+from padcheck.device.opencl.context import default_context
 from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
 
@@ -17,20 +20,24 @@ X = np.arange(1, 13, dtype=np.int16).reshape(3, 4)
 
 
 def check_bad_rows(queue):
-    """Rows, which every variant can move."""
+    """Rows, and for the variant that transposes, a source with its columns side by side."""
     table = np.arange(4 * 21, dtype=np.int16).reshape(4, 21) + 1
     indices, zeros = np.array([4, 2, -5], np.int32), np.zeros(21, np.int16)
     for op, source, before, after in (
         ("gather", table, table[:3], [zeros, table[2], zeros]),
         ("scatter", -table[:3], table, [table[0], table[1], -table[1], table[3]]),
     ):
-        infos = [TensorInfo.of(x) for x in (source, indices, before)]
-        operator = configured(op, infos[:2], infos[2:], {}, device.CompileContext(queue))
-        for variant in operator.variants:
-            arrays = [cl_array.to_device(queue, x) for x in (source, indices, before)]
-            assert operator.force(variant)
-            operator.run_op(arrays)
-            assert np.array_equal(arrays[-1].get(), after), (op, variant)
+        unused = {variant.name for variant in BY_INDEX}
+        for order, variant in itertools.product("CF", sorted(unused)):
+            given = np.asarray(source, order=order), indices, before
+            arrays = [cl_array.to_device(queue, x) for x in given]
+            infos = [TensorInfo.of(x) for x in given]
+            operator = configured(op, infos[:2], infos[2:], {}, default_context(queue))
+            if operator.force(variant):
+                operator.run_op(arrays)
+                assert np.array_equal(arrays[-1].get(), after), (op, variant)
+                unused.discard(variant)
+        assert not unused
 
 
 def check_bad_indices(queue):

@@ -14,6 +14,7 @@ from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
 
 PATHS = Path(__file__).with_name("kernel_paths.json")
+TARGETS = Path(__file__).with_name("path_targets.py")
 LARGE = [
     ("transpose", "uint8", [[701, 523]], {"axes": [1, 0]}),
     ("transpose", "float16", [[3, 301, 7, 41]], {"axes": [3, 0, 2, 1]}),
@@ -31,7 +32,7 @@ LARGE = [
 
 @pytest.mark.parametrize("name", ["pocl", "oclgrind"])
 def test_each_path_of_the_kernels_is_clean(shell, name):
-    assert shell("replay", PATHS, "--device", name).status == 0
+    assert shell("replay", PATHS, "--target", TARGETS, "--device", name).status == 0
 
 
 @pytest.mark.parametrize("variant", ["tiles", "cache_tiles"])
@@ -101,7 +102,7 @@ def test_the_tables_do_not_grow_with_the_tensor():
                 for table in launch.tables
             )
             for variant in operator._variants
-            if variant.is_costly
+            if variant.name in ("tiles", "cache_tiles")
         ]
 
     small, large = table_bytes(5000), table_bytes(500_000)

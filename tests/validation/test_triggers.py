@@ -30,7 +30,9 @@ def test_two_faults_of_one_kind_and_their_baseline(shell):
 
     for seed in 1, 2, 3:
         ended = shell("run", *words, *budget, "--baseline", "b.json", "--seed", seed)
-        assert ended.status == 0 and ended.says("waived as wrong_value by the trigger: wrap, rank 3")
+        assert ended.status == 0 and ended.says(
+            "waived as wrong_value by the trigger: wrap, rank 3"
+        )
     assert shell("fuzz", *words, "--baseline", "b.json", "--time", 2, "--seed", 4).status == 0
 
     padder(shell, [*TWO_FAULTS, JUST_OUTSIDE])

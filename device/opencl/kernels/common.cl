@@ -77,6 +77,11 @@ static uint divide(uint number, Divider divider)
     return (uint)((ulong)(2 * number) * (uint)divider.magic >> 32) >> (uint)divider.shift;
 }
 
+static uint remainder_of(uint number, Divider divider)
+{
+    return number - divide(number, divider) * (uint)divider.by;
+}
+
 // The word that starts `bytes` into `low`, on a little-endian device.
 static uint shifted(uint low, uint high, uint bytes)
 {

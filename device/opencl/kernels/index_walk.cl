@@ -17,8 +17,8 @@ static Addresses advanced(Addresses at, Addresses strides, long count)
                        at.index + count * strides.index};
 }
 
-// The addresses of the walk's element `number`. `position` gets its place on axis `watched`.
-static Addresses addresses_of(const IndexWalk *walk, uint number, int watched, uint *position)
+// The addresses of the walk's element `number`.
+static Addresses addresses_of(const IndexWalk *walk, uint number)
 {
     Addresses at = walk->offsets;
     UNROLLED
@@ -28,11 +28,14 @@ static Addresses addresses_of(const IndexWalk *walk, uint number, int watched, u
         uint outer = divide(number, walk->axes[a].extent);
         uint i = number - outer * (uint)walk->axes[a].extent.by;
         at = advanced(at, walk->axes[a].strides, i);
-        if (a == watched)
-            *position = i;
         number = outer;
     }
     return at;
+}
+
+static Place sides_of(const IndexWalk *walk, long picked, long table, int inside)
+{
+    return walk->scatters ? (Place){table, picked, inside} : (Place){picked, table, inside};
 }
 
 // The host cannot look at the indices without waiting, so a bad one must do no harm here: where
@@ -43,6 +46,5 @@ static Place place_of(const IndexWalk *walk, global const int *indices, Addresse
     if (index < 0)
         index += walk->extent;
     int is_valid = (ulong)index < (ulong)walk->extent;
-    long chosen = at.table + (is_valid ? index : 0) * walk->step;
-    return walk->scatters ? (Place){chosen, at.picked, is_valid} : (Place){at.picked, chosen, is_valid};
+    return sides_of(walk, at.picked, at.table + (is_valid ? index : 0) * walk->step, is_valid);
 }

@@ -1,31 +1,38 @@
-// Gather and scatter for any strides. A work-item moves BATCH elements, which lie `steps` apart on
-// axis number `axis`. The walk has only the first `steps` of that axis's `extent`.
+// Gather and scatter by the element, for any strides.
 
+#include "batch.cl"
+#include "gaps.cl"
 #include "index_walk.cl"
 
-typedef struct { long count, axis, extent, steps; Addresses strides; IndexWalk walk; } Plan;
+// `strides` lie between the elements of a batch.
+typedef struct { long count; Batch batch; Addresses strides; Gaps gaps; IndexWalk walk; } Plan;
 
 kernel void indexed(global ELEMENT *restrict out, global const ELEMENT *restrict source,
                     global const int *restrict indices, Plan plan)
 {
-    uint number = get_global_id(0), position = 0;
+    uint number = get_global_id(0);
     if (number >= (uint)plan.count)
         return;
-    Addresses at = addresses_of(&plan.walk, number, plan.axis, &position);
-    int left = (int)plan.extent - position;
+    Addresses at = addresses_of(&plan.walk, number);
+    int left = left_for(plan.batch, number);
 
     Place places[BATCH];
+    if (plan.strides.index) {
+        EACH_OF(plan.batch, left) places[b] = place_of(&plan.walk, indices, advanced(at, plan.strides, b));
+    } else {
+        Place first = place_of(&plan.walk, indices, at);
+        Place step = sides_of(&plan.walk, plan.strides.picked, plan.strides.table, 1);
+        EACH_OF(plan.batch, left)
+            places[b] = (Place){first.out + b * step.out, first.source + b * step.source, first.inside};
+    }
     ELEMENT loaded[BATCH];
-    UNROLLED
-    for (int b = 0; b < BATCH; b++)
-        if (b * (int)plan.steps < left)
-            places[b] = place_of(&plan.walk, indices, advanced(at, plan.strides, b));
-    UNROLLED
-    for (int b = 0; b < BATCH; b++)
-        if (b * (int)plan.steps < left)
-            loaded[b] = places[b].inside ? source[places[b].source] : 0;
-    UNROLLED
-    for (int b = 0; b < BATCH; b++)
-        if (b * (int)plan.steps < left && (places[b].inside || !plan.walk.scatters))
+    EACH_OF(plan.batch, left) loaded[b] = places[b].inside ? source[places[b].source] : 0;
+    if (plan.gaps.fetches) {
+        Ends ends = ends_of(plan.gaps, number);
+        EACH_OF(plan.batch, left) fetch_ends(out + places[b].out, ends);
+    }
+    EACH_OF(plan.batch, left) {
+        if (places[b].inside || !plan.walk.scatters)
             out[places[b].out] = loaded[b];
+    }
 }

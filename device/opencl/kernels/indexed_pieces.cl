@@ -3,7 +3,7 @@
 #include "index_walk.cl"
 #include "piece_row.cl"
 
-typedef struct { long count; Divider slots; long width; IndexWalk walk; } Plan;
+typedef struct { long count; Divider slots; long width, fetches; IndexWalk walk; } Plan;
 
 kernel void indexed_pieces(global ELEMENT *restrict out, global const ELEMENT *restrict source,
                            global const int *restrict indices, Plan plan)
@@ -13,8 +13,8 @@ kernel void indexed_pieces(global ELEMENT *restrict out, global const ELEMENT *r
         return;
     uint y = divide(number, plan.slots);
     int slots = plan.slots.by;
-    Place place = place_of(&plan.walk, indices, addresses_of(&plan.walk, y, MAX_RANK, 0));
+    Place place = place_of(&plan.walk, indices, addresses_of(&plan.walk, y));
     Row row = {.length = plan.width, .stop = plan.width};
     if (place.inside || !plan.walk.scatters)
-        move_row(out, source, place, &row, CONSTANT, 0, number - y * slots, slots);
+        move_row(out, source, place, &row, CONSTANT, 0, number - y * slots, slots, plan.fetches);
 }

@@ -42,7 +42,7 @@ static void move_each(global ELEMENT *restrict out, global const ELEMENT *restri
 
 static Addresses start_of(const Plan *plan, int y, int left)
 {
-    return advanced(addresses_of(&plan->walk, y, MAX_RANK, 0), plan->strides, left);
+    return advanced(addresses_of(&plan->walk, y), plan->strides, left);
 }
 
 kernel void indexed_rows(global ELEMENT *restrict out, global const ELEMENT *restrict source,

@@ -1,11 +1,11 @@
-// Rows of several sources side by side, in aligned 16-byte pieces.
+// Matrices side by side, joined or split. A row of the whole has the slots of every part in turn.
 
 #include "piece_row.cl"
 
-typedef struct { long first_slot, slots, width, out_offset, offset, pitch; } Part;
-typedef struct { long count; Divider slots; long out_pitch, parts; Part part[MOST_SOURCES]; } Plan;
+typedef struct { long first_slot, slots, width, out_offset, out_pitch, offset, pitch; } Part;
+typedef struct { long count; Divider slots; long splits, parts; Part part[MOST_SOURCES]; } Plan;
 
-kernel void joined(global ELEMENT *restrict out, SOURCE_PARAMETERS, Plan plan)
+kernel void joined(global ELEMENT *whole, SOURCE_PARAMETERS, Plan plan)
 {
     uint index = get_global_id(0);
     if (index >= (uint)plan.count)
@@ -13,16 +13,17 @@ kernel void joined(global ELEMENT *restrict out, SOURCE_PARAMETERS, Plan plan)
     uint y = divide(index, plan.slots);
     int slot = index - y * (uint)plan.slots.by;
 
-    global const ELEMENT *source = source0;
     Part part = plan.part[0];
+    global ELEMENT *tensor = (global ELEMENT *)source0;
 #pragma unroll
     for (int p = 1; p < MOST_SOURCES; p++) {
         if (p >= (int)plan.parts || slot < (int)plan.part[p].first_slot)
             break;
         part = plan.part[p];
-        source = SOURCE(p);
+        tensor = (global ELEMENT *)SOURCE(p);
     }
-    Place place = {part.out_offset + y * plan.out_pitch, part.offset + y * part.pitch, 1};
+    Place place = {part.out_offset + y * part.out_pitch, part.offset + y * part.pitch, 1};
     Row row = {.length = part.width, .stop = part.width};
-    move_row(out, source, place, &row, CONSTANT, 0, slot - (int)part.first_slot, part.slots);
+    move_row(plan.splits ? tensor : whole, plan.splits ? whole : tensor, place, &row, CONSTANT, 0,
+             slot - (int)part.first_slot, part.slots, false);
 }

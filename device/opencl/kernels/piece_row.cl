@@ -4,6 +4,8 @@
 // share of the loose elements: the borders, and the run's unaligned ends. So no work-item waits
 // while a neighbour handles a row's end alone.
 
+#include "gaps.cl"
+
 #define LANES (16 / SIZE)
 
 static uint converted(TABLE_PARAMETER uint word)
@@ -26,7 +28,7 @@ static uint4 repeated(ELEMENT value)
 
 static void move_row(global ELEMENT *restrict out, global const ELEMENT *restrict source,
                      TABLE_PARAMETER Place place, const Row *row, int mode, ELEMENT value,
-                     int slot, int slots)
+                     int slot, int slots, bool fetches)
 {
     int start = row->start, stop = row->stop;
     long run = place.source - (int)row->before * (int)row->unit.by;
@@ -52,6 +54,11 @@ static void move_row(global ELEMENT *restrict out, global const ELEMENT *restric
             if (skew)
                 loaded[b][4] = words[4 * piece + 4];
         }
+    }
+
+    if (fetches) {
+        fetch_ends(out + place.out, (Ends){!slot, false});
+        fetch_ends(out + place.out + row->length - 1, (Ends){false, !slot});
     }
 
     int covered = pieces * LANES;

@@ -2,7 +2,7 @@
 
 #include "piece_row.cl"
 
-typedef struct { long count; Divider slots; Row row; Walk walk; } Plan;
+typedef struct { long count; Divider slots; long fetches; Row row; Walk walk; } Plan;
 
 kernel void pieces(global ELEMENT *restrict out, global const ELEMENT *restrict source,
                    TABLE_PARAMETER Plan plan)
@@ -13,5 +13,5 @@ kernel void pieces(global ELEMENT *restrict out, global const ELEMENT *restrict 
     uint row = divide(index, plan.slots);
     int slots = plan.slots.by;
     move_row(out, source, TABLE_ARGUMENT locate(&plan.walk, row), &plan.row, plan.walk.mode,
-             plan.walk.value, index - row * slots, slots);
+             plan.walk.value, index - row * slots, slots, plan.fetches);
 }

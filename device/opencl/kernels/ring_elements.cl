@@ -1,7 +1,17 @@
-// Rings for a GPU: one work-item for each ring element, numbered in memory order, so that the
-// right side of one row and the left side of the next are written together.
+// Rings for a GPU. A work-item writes one ring element in a batch of planes. They are numbered in
+// memory order, so that the right side of one row and the left side of the next are written together.
 
-typedef struct { long count; Divider each, width, beside; Ring ring; Walk planes; } Plan;
+#include "batch.cl"
+#include "gaps.cl"
+
+typedef struct {
+    long count;
+    Batch batch;
+    long step, fetches;
+    Divider each, width, beside;
+    Ring ring;
+    Walk planes;
+} Plan;
 
 kernel void ring_elements(global ELEMENT *tensor, Plan plan)
 {
@@ -13,11 +23,13 @@ kernel void ring_elements(global ELEMENT *tensor, Plan plan)
     int top = plan.ring.top, rows = plan.ring.rows, width = plan.ring.width;
     int left = plan.ring.left, columns = plan.ring.columns;
 
+    Ends ends = {false, false};
     int y, x, middle = k - top * width;
     if (middle >= 0 && middle < rows * (width - columns)) {
         y = divide(middle, plan.beside);
         x = middle - y * (width - columns);
         y += top;
+        ends = (Ends){x == left, x + 1 == left};
         x += x < left ? 0 : columns;
     } else {
         k += middle < 0 ? 0 : rows * columns;
@@ -26,9 +38,18 @@ kernel void ring_elements(global ELEMENT *tensor, Plan plan)
     }
 
     Place place = locate(&plan.planes, plane);
-    ELEMENT element = plan.planes.value;
-    if ((int)plan.planes.mode == EDGE)
-        element = tensor[place.source + clamp(y - top, 0, rows - 1) * plan.ring.y_stride
-                         + clamp(x - left, 0, columns - 1) * plan.ring.x_stride];
-    tensor[place.out + y * plan.ring.y_stride + x * plan.ring.x_stride] = element;
+    global ELEMENT *to = tensor + place.out + y * plan.ring.y_stride + x * plan.ring.x_stride;
+    int rest = left_for(plan.batch, plane);
+    if ((int)plan.planes.mode == CONSTANT) {
+        if (plan.fetches)
+            EACH_OF(plan.batch, rest) fetch_ends(to + b * plan.step, ends);
+        EACH_OF(plan.batch, rest) to[b * plan.step] = plan.planes.value;
+        return;
+    }
+    y = clamp(y - top, 0, rows - 1);
+    x = clamp(x - left, 0, columns - 1);
+    global const ELEMENT *from = tensor + place.source + y * plan.ring.y_stride + x * plan.ring.x_stride;
+    ELEMENT loaded[BATCH];
+    EACH_OF(plan.batch, rest) loaded[b] = from[b * plan.step];
+    EACH_OF(plan.batch, rest) to[b * plan.step] = loaded[b];
 }

@@ -27,6 +27,8 @@ typedef struct { Divider tiles; long extent, patterns, zones; } Cut;
 typedef struct {
     long value, grid, grid_pieces, operand_count, operands, kinds, cut_count;
     Cut cuts[MAX_RANK];
+    long tile_count;
+    Divider in_group;
 } Plan;
 // A tile t below `stop` has this pattern, around source index origin + t * step.
 typedef struct { long stop, pattern, origin, step; } Zone;

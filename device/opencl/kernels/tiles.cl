@@ -1,12 +1,14 @@
 // Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, reorders
-// them there by a table, and stores the output's runs in whole sectors.
+// them there by a table, and stores the output's runs in whole sectors. It finds the places of a few
+// tiles at once, and then moves them in turn.
 
 #define GRID_SPACE local
+#include "gaps.cl"
 #include "tile_grid.cl"
 
 #define WORD 4
 #define BANKS 32
-#define SECTOR 32
+#define MOST_TILES 8
 #define SECOND_HALF 128
 // The loaded pieces have spare words between them, so that a column lies in different banks.
 #define CONSTANT_PIECE (GROUP * BATCH * 9 / 8)
@@ -19,7 +21,8 @@
 
 // Elements are picked `width` bytes at a time. A spare word follows every 2^skew pieces.
 typedef struct {
-    int load_count, store_count, run_count, width, skew, reaches, loads, picks, stores, runs;
+    int load_count, store_count, run_count, fetch_count, width, skew;
+    int reaches, loads, picks, stores, runs;
 } Kind;
 // An operand's first and last offset in the tile. `odd` has the low bits in which others differ.
 typedef struct { long first, last, odd; } Reach;
@@ -152,42 +155,13 @@ static void store_ends(global uchar *to, local const uchar *staged, Run run)
         to[tail] = staged[tail];
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAMETERS, Plan plan)
+static void move_tile(local uint4 *pieces, global const uchar *restrict table, Kind kind, int obstacles,
+                      local const Spot *spots, global uchar *local *corners)
 {
-    local uint4 pieces[CONSTANT_PIECE + 1];
-    local Spot spots[MOST_TENSORS];
-    global uchar *local corners[MOST_TENSORS];
-    local int each_obstacles[MOST_TENSORS];
-    local Kind shared_kind;
-    local const uchar *bytes = (local uchar *)pieces, *grid = bytes;
+    local const uchar *bytes = (local uchar *)pieces;
     int item = get_local_id(0);
-
-    // Each look-up in the grid waits for the one before, which takes long in global memory.
-#pragma unroll 1
-    for (int piece = item; piece < (int)plan.grid_pieces; piece += GROUP)
-        pieces[piece] = IN_TABLE(uint4, plan.grid)[piece];
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    if (item < (int)plan.operand_count) {
-        Spot spot = spots[item] = spot_of(grid, &plan, TENSOR(item), item, get_group_id(0));
-        Kind kind = IN_GRID(Kind, plan.kinds)[spot.kind];
-        bool is_source = IN_GRID(Operand, plan.operands)[item].is_source;
-        corners[item] = spot.low + spot.corner;
-        each_obstacles[item] = obstacles_of(spot, IN_GRID(Reach, kind.reaches)[item], is_source);
-        if (item == 0) {
-            shared_kind = kind;
-            pieces[CONSTANT_PIECE] = as_uint4((long2)plan.value);
-        }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    Kind kind = shared_kind;
     Entry entries[BATCH] = {0};
     EACH_PIECE(kind.load_count) entries[b] = IN_TABLE(Entry, kind.loads)[piece];
-    int obstacles = 0;
-#pragma unroll 1
-    for (int operand = 0; operand < (int)plan.operand_count; operand++)
-        obstacles |= each_obstacles[operand];
     if (obstacles & NEAR_AN_END) {
 #pragma unroll 1
         for (int piece = item; piece < kind.load_count; piece += GROUP) {
@@ -205,6 +179,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAME
         uint4 loaded[BATCH] = {(uint4)0};
         EACH_PIECE(kind.load_count) loaded[b] = *(global const uint4 *)ADDRESS(entries[b]);
         EACH_PIECE(kind.load_count) vstore4(loaded[b], 0, place_of(pieces, piece, kind.skew));
+    }
+#pragma unroll 1
+    for (int r = item; r < kind.fetch_count; r += GROUP) {
+        Run run = IN_TABLE(Run, kind.runs)[r];
+        fetch_ends(ADDRESS(run.start), (Ends){true, false});
+        fetch_ends(ADDRESS(run.start) + run.length - 1, (Ends){false, true});
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -235,5 +215,48 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAME
         }
     } else {
         EACH_PIECE(kind.store_count) *(global uint4 *)ADDRESS(entries[b]) = pieces[piece];
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAMETERS, Plan plan)
+{
+    local uint4 pieces[CONSTANT_PIECE + 1];
+    // These two have every operand of every tile.
+    local Spot spots[MOST_TENSORS];
+    global uchar *local corners[MOST_TENSORS];
+    local int obstacles[MOST_TILES];
+    local Kind kinds[MOST_TILES];
+    local const uchar *grid = (local uchar *)pieces;
+    int item = get_local_id(0), operands = plan.operand_count;
+    uint first = get_group_id(0) * (uint)plan.in_group.by;
+    int tiles = min((uint)plan.in_group.by, (uint)plan.tile_count - first);
+
+    // Each look-up in the grid waits for the one before, which takes long in global memory.
+#pragma unroll 1
+    for (int piece = item; piece < (int)plan.grid_pieces; piece += GROUP)
+        pieces[piece] = IN_TABLE(uint4, plan.grid)[piece];
+    if (item < MOST_TILES)
+        obstacles[item] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    int operand = divide(item, plan.in_group), tile = remainder_of(item, plan.in_group);
+    if (operand < operands && tile < tiles) {
+        Spot spot = spot_of(grid, &plan, TENSOR(operand), operand, first + tile);
+        Kind kind = IN_GRID(Kind, plan.kinds)[spot.kind];
+        bool is_source = IN_GRID(Operand, plan.operands)[operand].is_source;
+        spots[tile * operands + operand] = spot;
+        corners[tile * operands + operand] = spot.low + spot.corner;
+        atomic_or(obstacles + tile, obstacles_of(spot, IN_GRID(Reach, kind.reaches)[operand], is_source));
+        if (operand == 0)
+            kinds[tile] = kind;
+    }
+    if (item == 0)
+        pieces[CONSTANT_PIECE] = as_uint4((long2)plan.value);
+
+#pragma unroll 1
+    for (tile = 0; tile < tiles; tile++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        move_tile(pieces, table, kinds[tile], obstacles[tile], spots + tile * operands,
+                  corners + tile * operands);
     }
 }
