@@ -22,10 +22,12 @@ from padcheck.reference.dtypes import Array
 Write: TypeAlias = Callable[[Array, Array], None]
 
 # What numpy takes, in the time of one strided element: for a call, to enter its innermost loop,
-# and for an element of an odd size or alignment.
+# for an element of an odd size or alignment, and to come back to a cache line in a far row.
 _CALL = 2500
 _ROW = 18
 _ODD_ELEMENT = 10
+_RETURN = 15
+_FAR_ROW_BYTES = 256
 _FAST_TYPES = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: np.dtype("c16")}
 _SHORT_ROW_BYTES = 256
 _CACHE_LINE = 64
@@ -81,6 +83,9 @@ class _Form(NamedTuple):
         )
         if self.inner.out_stride == self.width and self.inner.stride in (0, self.width):
             each = self.width / 32  # in vector moves
+        # Only a fill has a wide element to write in its place.
+        if abs(self.inner.out_stride) >= _FAR_ROW_BYTES and not self.inner.stride:
+            each += _RETURN * (calls - 1) / calls
         return calls * _CALL + size / self.inner.extent * _ROW + size * each
 
 
