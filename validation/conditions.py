@@ -99,8 +99,7 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         name, phrase = self.feature.rpartition(": ")[2], self._phrase()
         answers = set(map(_as_word, self.one_of or ()))
         if answers == {"no"}:
-            is_with = name.startswith("with ")
-            return name.replace("with", "without", 1) if is_with else f"not {name}"
+            return name.replace("with ", "without ", 1) if "with " in name else f"not {name}"
         if answers == {"yes"}:
             return name
         if self.one_of and name == "element size":

@@ -114,7 +114,8 @@ class Contents:
         is_shared = len({operand.block for operand in sources}) < len(sources)
         if is_shared or any(operand.box.overlaps_itself() for operand in sources):
             return True
-        return len(np.unique(values)) < min(len(values), _FEW)
+        indices = [x.indices.ravel() for x in self._problem.inputs if x.indices is not None]
+        return any(len(np.unique(x)) < min(len(x), _FEW) for x in (values, *indices))
 
 
 def _digits(difference: float) -> int:

@@ -63,6 +63,7 @@ def _placement(operands: Sequence[Operand]) -> Measures:
     offset = math.gcd(*(view.offset for view in views))
     strides = [s for x in views for s, n in zip(x.strides, x.shape, strict=True) if n > 1]
     with_rows = [view for view in views if view.shape[-2:-1] > (1,) and len(view.shape) > 1]
+    least = min(stride for view in views for stride in (*view.strides, 1))
     pitch = max((abs(view.strides[-2]) for view in with_rows), default=0)
     return {
         "with gaps": any(map(_has_gaps, views)),
@@ -74,7 +75,8 @@ def _placement(operands: Sequence[Operand]) -> Measures:
         "gap after a row": max((x.strides[-2] - x.shape[-1] for x in with_rows), default=0),
         "last stride": max(((1, *view.strides)[-1] for view in views), key=lambda s: abs(s - 1)),
         "largest stride": max(map(abs, strides), default=0),
-        "least stride": min(stride for view in views for stride in (*view.strides, 1)),
+        "with a negative stride": least < 0,
+        "with all strides positive": least > 0,
         "end": max(view.reach[1] for view in views),
     }
 
@@ -119,9 +121,9 @@ def _parts(
         start += extent
 
 
-def profile(operator: Operator, problem: Problem) -> Profile:
-    call, dtype, case = problem.call, problem.dtype, problem.case
-    contents, planned = Contents(problem), measures(operator, problem)
+def outline(operator: Operator, problem: Problem) -> Measures:
+    """The measures of the whole case that need no data."""
+    call, dtype, planned = problem.call, problem.dtype, measures(operator, problem)
     del planned["rank class"]
     source, output = problem.read[0].box, problem.outputs[0].box
     extents = _extents(call.shape, dtype.itemsize)
@@ -142,12 +144,21 @@ def profile(operator: Operator, problem: Problem) -> Profile:
         **_named("output ", _placement(problem.outputs[:_FIRST_PARTS])),
         "with the same strides on both sides": source.strides == output.strides,
         "source allocation in bytes": problem.blocks[0].nbytes,
-        **contents.measures(),
     }
     if len(problem.read) > len(problem.sources):
         whole |= _named("index ", _placement(problem.inputs[1:]))
-    if quantization := case.inputs[0].quantization:
+        indices = problem.inputs[1].indices
+        if indices is not None and (negative := indices[indices < 0]).size:
+            place = int(negative.max()) + int(planned["indexed extent"])
+            whole["greatest place of a negative index"] = place
+    if quantization := problem.case.inputs[0].quantization:
         whole["zero point"] = quantization.zero_point
+    return whole
+
+
+def profile(operator: Operator, problem: Problem) -> Profile:
+    contents = Contents(problem)
+    whole = outline(operator, problem) | contents.measures()
     members = [_named("some axis: ", each) for each in _axes(operator, problem)]
     for name, parts, are_several in (
         ("some input: ", problem.inputs, operator.form.sources != 1),

@@ -34,7 +34,7 @@ DEFAULT_TIMEOUT = 10.0
 DEFAULT_MAX_FAILURES = 20
 # For each cause, and for all of a run's together.
 _SHRINK_SECONDS, _ALL_SHRINKING_SECONDS = 15.0, 90.0
-_TRIGGER_SECONDS, _ALL_TRIGGER_SECONDS = 15.0, 120.0
+_TRIGGER_SECONDS, _ALL_TRIGGER_SECONDS = 20.0, 120.0
 _SHRINK_SECONDS_AFTER_INTERRUPT = 2.0
 # Where each failing step costs a worker that is slow to start, shrinking gets this many times
 # as long, and workers start ahead of need in the jobs that triage leaves idle.

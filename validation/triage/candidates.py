@@ -11,6 +11,7 @@ from typing import NamedTuple
 from padcheck.validation.cases.case import Case
 from padcheck.validation.conditions import Profile, unmet
 from padcheck.validation.generation.plan import Plan, seeded_sampler
+from padcheck.validation.problems.profile import outline
 from padcheck.validation.sampling.features import Measure
 from padcheck.validation.triage.rules import Rule
 from padcheck.validation.triage.table import Example, Verdict
@@ -18,7 +19,11 @@ from padcheck.validation.triage.trials import Trials
 from padcheck.validation.triage.variations import Variations
 
 _MADE_IN_A_ROUND, _STRANGERS_IN_A_ROUND, _AIMED_AT_A_BOUND = 260, 120, 40
+# Cases with very many operands are slow to make.
+_SECONDS_FOR_MAKING = 1.0
 _MOST_ELEMENTS, _MOST_SIMULATED_ELEMENTS = 200_000, 2500
+# Up to so many, a source with wide gaps is also tried with elements in their place.
+_MOST_FILLED_ELEMENTS = 1 << 25
 # A case with more elements than this, and than the failure has, is run only if it is novel.
 _QUICK_ELEMENTS = 5000
 
@@ -56,9 +61,10 @@ def _moved(old: int, new: int, by_ratio: bool, number: int) -> int:
 
 class Candidates:
     def __init__(self, plan: Plan, trials: Trials, seed: Example) -> None:
-        self._trials, self._seed = trials, seed
+        self._operator, self._trials, self._seed = plan.operator, trials, seed
         least = _MOST_SIMULATED_ELEMENTS if plan.simulated else _MOST_ELEMENTS
-        self.most = max(4 * seed.case.elements, least)
+        span = min(int(seed.profile.whole["source end"]), _MOST_FILLED_ELEMENTS)
+        self.most = max(4 * seed.case.elements, least, 0 if plan.simulated else 2 * span)
         self._sampler = seeded_sampler(plan.domain, seed.case.id, 4096)
         self._variations = Variations(plan.operator, self._sampler, self.most)
         # Cases that owe nothing to the failure, as another seed would bring.
@@ -144,6 +150,17 @@ class Candidates:
     def _fresh(self, case: Case | None) -> Example | None:
         return self._trials.fresh(case) if case else None
 
+    def stranger(self) -> Example | None:
+        """The next, if it lies inside the rule. Most are told apart without a whole profile."""
+        case = next(self._stream, None)
+        if case is None or case.elements > self.most:
+            return None
+        found = outline(self._operator, self._operator.problem(case))
+        if not all(x.holds_for(found[x.feature]) for x in self._rule if x.feature in found):
+            return None
+        example = self._trials.fresh(case)
+        return example if example and not unmet(self._rule, example.profile) else None
+
     def _make(self, deadline: float) -> None:
         strangers = [
             x
@@ -152,6 +169,7 @@ class Candidates:
         ]
         self._strangers += strangers
         self._untried += filter(None, map(self._trials.fresh, strangers))
+        deadline = min(deadline, time.monotonic() + _SECONDS_FOR_MAKING)
         for _ in range(_MADE_IN_A_ROUND):
             case: Case | None = self._parent()
             for _ in range(self._sampler.pick((1, 1, 1, 2, 3))):
@@ -163,7 +181,8 @@ class Candidates:
     def round(self, inside: int, outside: int, deadline: float) -> Iterator[Candidate]:
         """Up to so many inside the rule, the most novel first, and just outside each condition."""
         self._sort_results()
-        self._make(deadline)
+        if sum(not unmet(self._rule, x.profile) for x in self._untried[-600:]) < 3 * inside:
+            self._make(deadline)
         in_gaps = [
             x
             for at in range(len(self._rule))

@@ -35,6 +35,7 @@ _WITNESSES = 2
 _MOST_CAUSES, _MOST_UNEXPLAINED = 6, 1
 _MOST_MARKED_FLAKY = 40
 _MOST_RECALLED = 200
+_COSTLY_SEARCH = 2
 
 
 class Allowance(NamedTuple):
@@ -232,7 +233,8 @@ class Investigation:
         failure.distinct = True
 
     def _trigger(self, case: Case, left: Sequence[Member]) -> Trigger | None:
-        deadline = min(time.monotonic() + self._allowance.trigger, self._allowance.end)
+        seconds = self._allowance.trigger * (_COSTLY_SEARCH if self._kind in COSTLY_KINDS else 1)
+        deadline = min(time.monotonic() + seconds, self._allowance.end)
         if case.after or case.expect == "reject" or time.monotonic() >= deadline:
             return None
         proof = SHORT_PROOF if self._kind in COSTLY_KINDS else FULL_PROOF

@@ -20,14 +20,15 @@ _Tests: TypeAlias = tuple[Test, ...]
 _MOST_CONDITIONS = 7
 _BEAM = 8
 _REFINED = 4
-# A condition must earn its place by this share of the failures.
-_PRICE = 0.02
+# A condition must earn its place by this share of the failures. Each setback makes it dearer.
+_PRICE, _MOST_PRICE, _INFLATION = 0.02, 0.35, 2.2
 # What it costs that a rule takes in passes on the plea of equal elements.
 _DOUBT = 0.1
 
 
 class _Learner:
-    def __init__(self, seed: Example, examples: Sequence[Example]) -> None:
+    def __init__(self, seed: Example, examples: Sequence[Example], setbacks: int) -> None:
+        self._price = min(_PRICE * _INFLATION ** min(setbacks, 9), _MOST_PRICE)
         self._table = Table(seed, examples)
         self._tests = self._table.tests()
 
@@ -40,7 +41,7 @@ class _Learner:
         if not rows & table.seed:
             return -math.inf
         failing, hidden = table.count(rows & table.failing), table.count(rows & table.hidden)
-        return math.log(failing) - _DOUBT * math.log1p(hidden / failing) - _PRICE * price
+        return math.log(failing) - _DOUBT * math.log1p(hidden / failing) - self._price * price
 
     def _rank(self, rule: _Tests) -> tuple[float, int]:
         """Of two bounds that fit, the tighter one claims less that was never tried."""
@@ -125,6 +126,8 @@ def _varied(ranked: Sequence[tuple[float, _Tests]]) -> list[_Tests]:
     return list(beam.values())
 
 
-def learn(seed: Example, examples: Sequence[Example], standing: Rule | None) -> Rule | None:
+def learn(
+    seed: Example, examples: Sequence[Example], standing: Rule | None, setbacks: int = 0
+) -> Rule | None:
     """The rule that was `standing` competes too, so that a good one is never lost."""
-    return _Learner(seed, examples).learn(standing)
+    return _Learner(seed, examples, setbacks).learn(standing)

@@ -87,7 +87,9 @@ class Table:
 
     def _test(self, offer: _Offer) -> Test:
         place = self._places[offer.condition.feature]
-        price = offer.price + place / 1000 + (_MEMBER_PRICE if offer.condition.member else 0)
+        price = offer.price**2 + place / 1000 + (_MEMBER_PRICE if offer.condition.member else 0)
+        if offer.condition.feature == "with output":  # it goes almost without saying
+            price /= 4
         return Test(
             offer.condition, offer.rows, price, place, offer.rows.bit_count(), offer.is_coarse
         )
@@ -130,7 +132,7 @@ class Table:
                 yield _Offer(Condition(name, none_of=(value,)), measured - numbers[value], 1.25)
             if 1 < len(failed) <= 3:
                 rows = sum(having[value] for value in failed)
-                yield _Offer(Condition(name, one_of=tuple(failed)), rows, 1.4)
+                yield _Offer(Condition(name, one_of=tuple(failed)), rows, 1.3 * len(failed))
 
     def _bounds(self, name: str, having: dict[int, int]) -> Iterator[_Offer]:
         for is_upper in False, True:

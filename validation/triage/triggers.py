@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from padcheck.validation.cases.case import Case
@@ -23,21 +23,42 @@ _SURPRISES_IN_A_ROUND = 4
 _TRIED_OUTSIDE = 10
 # A condition that rests on so few passes may rest on luck.
 _FEW_WITNESSES = 4
-_LEAST_INSIDE = 10
 _WORTH_A_CHANGE = 1.1
+_OUTLASTING = 2
+# A rule that fell after so many confirmations was patched together, so the next must be plainer.
+_LATE_FALL = 15
+_WEIGHT_OF_A_STRANGER_INSIDE = 4
+# After this share of the time, a rule gives way only when it is wrong.
+_TIME_FOR_WIDENING = 0.65
 
 
 class Proof(NamedTuple):
-    """How many fresh cases must fail inside a trigger, and pass just outside each condition."""
+    """How many fresh cases must fail inside a trigger, and pass just outside each condition.
+
+    It must also hold among so many `strangers`, which owe nothing to the failure. When the time is
+    up, a third of all that failed will do, but at least `least`, or else `ample`.
+    """
 
     inside: int
+    ample: int
+    least: int
     outside: int
+    strangers: int = 0
 
 
-FULL_PROOF = Proof(500, 2)
-SIMULATED_PROOF = Proof(80, 2)
+FULL_PROOF = Proof(300, 100, 10, 2, 6000)
+SIMULATED_PROOF = Proof(80, 40, 10, 2)
 # Where each failure costs a worker or a timeout.
-SHORT_PROOF = Proof(14, 1)
+SHORT_PROOF = Proof(14, 10, 6, 1)
+
+
+@dataclass(eq=False)
+class _Claim:
+    """A rule that no case has contradicted, and how many have failed inside since it was made."""
+
+    rule: Rule
+    confirmed: int = 0
+    strangers: int = 0
 
 
 def _sample(cases: Sequence[Case], most: int) -> Sequence[Case]:
@@ -51,10 +72,11 @@ class TriggerSearch:
         self._candidates = Candidates(plan, trials, self._seed)
         # Learning takes time for each example, so it gets only those that told something.
         self._studied: dict[Example, None] = {}
-        self._fresh_passes: list[Example] = []
         self._rule: Rule = ()
-        # Failures inside: all, and those since the rule was last wrong.
-        self._inside = self._confirmed = 0
+        self._claims: list[_Claim] = []
+        self._fresh_failures = 0
+        # For each contradiction, how many confirmations the rule had had.
+        self._refuted: list[int] = []
 
     def find(
         self, failed: Sequence[Case], passed: Sequence[Case], deadline: float
@@ -64,30 +86,52 @@ class TriggerSearch:
             small = [case for case in cases if case.elements <= self._candidates.most]
             known = self._trials.recall(_sample(small, most), fails)
             self._studied |= dict.fromkeys(known[:: len(known) // _FIRST_STUDIED + 1])
+        now = time.monotonic()
+        widening_ends = now + _TIME_FOR_WIDENING * (deadline - now)
         is_settled = has_rule = False
         while time.monotonic() < deadline:
-            if not is_settled:
+            if not self._claim or (not is_settled and time.monotonic() < widening_ends):
                 if (guess := self._guess(self._rule if has_rule else None)) is None:
-                    return None
-                is_settled, has_rule = not self._adopt(guess, has_rule), True
-            if is_settled and self._is_proved(self._proof.inside):
-                return self._trigger()
+                    break
+                is_settled, has_rule = not self._adopt(guess), True
+            claim = self._claim
+            inside = max(self._proof.inside, self._outlasting)
+            if claim and self._is_proved(claim, inside, self._proof.outside):
+                if claim.strangers < self._proof.strangers:
+                    self._audit(claim, deadline)
+                    continue
+                if is_settled:
+                    return self._trigger(self._rule)
             is_settled = not self._round(deadline)
-        # Slow cases may never reach the full count. Then most of the search must speak for it.
-        is_proved = has_rule and self._is_proved(max(_LEAST_INSIDE, self._inside * 2 // 3))
-        return self._trigger() if is_proved and not self._inside_with(Verdict.PASSES) else None
+        return self._widest_so_far()
 
-    def _inside_with(self, verdict: Verdict, rule: Rule | None = None) -> list[Example]:
-        rule = self._rule if rule is None else rule
+    @property
+    def _claim(self) -> _Claim | None:
+        return next((claim for claim in self._claims if claim.rule == self._rule), None)
+
+    @property
+    def _outlasting(self) -> int:
+        """A rule must stand for longer than those that fell."""
+        return _OUTLASTING * max(self._refuted, default=0)
+
+    def _widest_so_far(self) -> Trigger | None:
+        enough = min(max(self._proof.least, self._fresh_failures // 3), self._proof.ample)
+        enough = max(enough, self._outlasting)
+        rules = [claim.rule for claim in self._claims if self._is_proved(claim, enough, 1)]
+        widths = {rule: len(self._inside_with(Verdict.FAILS, rule)) for rule in rules[::-1]}
+        return self._trigger(max(widths, key=widths.__getitem__)) if rules else None
+
+    def _inside_with(self, verdict: Verdict, rule: Rule) -> list[Example]:
         examples = self._trials.examples
         return [x for x in examples if x.verdict is verdict and not unmet(rule, x.profile)]
 
-    def _trigger(self) -> Trigger:
-        return Trigger.of(self._rule, bool(self._inside_with(Verdict.HIDDEN)))
+    def _trigger(self, rule: Rule) -> Trigger:
+        return Trigger.of(rule, bool(self._inside_with(Verdict.HIDDEN, rule)))
 
     def _guess(self, standing: Rule | None) -> Rule | None:
         """A rule with no pass inside, of all that were seen."""
-        while (rule := learn(self._seed, list(self._studied), standing)) is not None:
+        setbacks = sum(confirmed >= _LATE_FALL for confirmed in self._refuted)
+        while (rule := learn(self._seed, list(self._studied), standing, setbacks)) is not None:
             against = self._inside_with(Verdict.PASSES, rule)[:_LEARNT_FROM_AT_ONCE]
             self._studied |= dict.fromkeys(against)
             if not against and not self._finds_luck(rule):
@@ -103,26 +147,55 @@ class TriggerSearch:
                 return True
         return False
 
-    def _adopt(self, guess: Rule, has_rule: bool) -> bool:
-        """A rule that stands gives way only to a wider or shorter one, or none gets proved."""
-        rule = self._rule
-        if has_rule and guess == rule:
-            return False
-        new, old = (set(self._inside_with(Verdict.FAILS, each)) for each in (guess, rule))
-        is_moved = [x.feature for x in guess] == [x.feature for x in rule]
-        is_better = is_moved or new >= old or len(new) > _WORTH_A_CHANGE * len(old)
-        if has_rule and not is_better and not self._inside_with(Verdict.PASSES):
-            return False
-        if not is_moved and new != old and self._proof is not SHORT_PROOF:
-            self._confirmed //= 2
-        self._rule = guess
-        self._candidates.aim_at(guess)
-        return new != old or not has_rule
+    def _adopt(self, guess: Rule) -> bool:
+        """A rule that stands gives way only to a wider or shorter one, or none gets proved.
 
-    def _is_proved(self, inside: int) -> bool:
-        sides = Counter(tuple(unmet(self._rule, x.profile)) for x in self._fresh_passes)
-        is_bounded = all(sides[at,] >= self._proof.outside for at in range(len(self._rule)))
-        return self._confirmed >= inside and is_bounded
+        True if other failures are inside than before.
+        """
+        standing, confirmed, is_other = self._claim, 0, True
+        if standing:
+            new, old = (set(self._inside_with(Verdict.FAILS, x)) for x in (guess, standing.rule))
+            is_moved = [x.feature for x in guess] == [x.feature for x in standing.rule]
+            is_better = is_moved or new >= old or len(new) > _WORTH_A_CHANGE * len(old)
+            if guess == standing.rule or not is_better:
+                return False
+            confirmed, is_other = standing.confirmed if is_moved else 0, new != old
+        self._rule = guess
+        if not self._claim:
+            self._claims.append(_Claim(guess, confirmed))
+        self._candidates.aim_at(guess)
+        return is_other
+
+    def _is_proved(self, claim: _Claim, inside: int, outside: int) -> bool:
+        if claim.confirmed < inside:
+            return False
+        rule = claim.rule
+        passes = [x.profile for x in self._trials.examples if x.verdict is not Verdict.FAILS]
+        near = [each for each in passes if len(unmet(rule, each)) == 1]
+        others = (rule[:at] + rule[at + 1 :] for at in range(len(rule)))
+        return all(sum(not unmet(x, each) for each in near) >= outside for x in others)
+
+    def _audit(self, claim: _Claim, deadline: float) -> None:
+        """Variations of failures share their accidents. Strangers find what a rule overlooks."""
+        while claim.strangers < self._proof.strangers and time.monotonic() < deadline:
+            claim.strangers += 1
+            if (example := self._candidates.stranger()) and self._trials.run(example):
+                self._judge_claims(example)
+                if claim not in self._claims:
+                    self._studied[example] = None
+                    return
+                # One that fails inside shows as much as several that lie outside.
+                claim.strangers += _WEIGHT_OF_A_STRANGER_INSIDE
+
+    def _judge_claims(self, example: Example) -> None:
+        claims = [claim for claim in self._claims if not unmet(claim.rule, example.profile)]
+        if claims and example.verdict is Verdict.PASSES and not self._trials.was_lucky(example):
+            self._claims = [claim for claim in self._claims if claim not in claims]
+            self._refuted.append(max(claim.confirmed for claim in claims))
+        elif claims and example.verdict is Verdict.FAILS:
+            self._fresh_failures += 1
+            for claim in claims:
+                claim.confirmed += 1
 
     def _round(self, deadline: float) -> int:
         """Tries cases inside the rule, and with one condition unmet. Counts the surprises."""
@@ -134,18 +207,10 @@ class TriggerSearch:
                 break
             if not self._trials.run(example):
                 continue
-            if is_inside and example.verdict is Verdict.PASSES:
-                self._trials.was_lucky(example)
+            self._judge_claims(example)
             fails = example.verdict is Verdict.FAILS
             is_surprise = fails != is_inside and example.verdict is not Verdict.HIDDEN
             if is_surprise or is_novel:
                 self._studied[example] = None
-            if not fails and not is_inside:
-                self._fresh_passes.append(example)
-            if is_inside and fails:
-                self._inside += 1
-                self._confirmed += 1
-            if is_inside and is_surprise:
-                self._confirmed = 0
             surprises += is_surprise and (is_inside or not surprises or self._proof is SHORT_PROOF)
         return surprises

@@ -23,6 +23,7 @@ Change: TypeAlias = Callable[[int], int]
 
 _DRAWN_AS = {"pitched": "rows", "overlapping": "broadcast"}
 _MOST_NUMBERS = 40
+_FILLED_ONE_IN = 30
 
 
 def _numbers(value: Any, path: Path = ()) -> Iterator[Path]:
@@ -64,7 +65,10 @@ class Variations:
             return self.with_number(case, self._nearby)
         if way < 9 and strangers:
             return self._drawn(self._crossed(case, sampler.pick(strangers)))
-        changes = self._other_rank, self._other_type, self._other_layouts, self._other_argument
+        changes = [self._other_rank, self._other_type, self._other_layouts, self._other_argument]
+        changes += self._other_order, self._another_axis
+        if sampler.one_in(_FILLED_ONE_IN):
+            return self._drawn(self._filled(case))
         return self._drawn(sampler.pick(changes)(self._hints(case)))
 
     def with_number(self, case: Case, change: Change) -> Case | None:
@@ -154,6 +158,31 @@ class Variations:
         kept = {name: value for name, value in hints.arguments.items() if name in named}
         shape = (*(sampler.integer(1, 2) for _ in range(rank - len(shape))), *shape[-rank:])
         return hints._replace(shape=shape, arguments=kept)
+
+    def _another_axis(self, hints: Hints) -> Hints:
+        """Whatever has an entry for each axis repeats one of them."""
+        sampler, shape = self._sampler, hints.shape or ()
+        at = sampler.pick((0, len(shape), sampler.integer(0, len(shape))))
+        like = sampler.integer(0, len(shape) - 1)
+        longer = {
+            name: (*value[:at], value[like], *value[at:])
+            for name, value in hints.arguments.items()
+            if isinstance(value, tuple) and len(value) == len(shape)
+        }
+        shape = (*shape[:at], sampler.pick((1, 2, shape[like])), *shape[at:])
+        return hints.with_arguments(**longer)._replace(shape=shape)
+
+    def _filled(self, case: Case) -> Hints:
+        """Dense and as long in memory, which tells a condition on a stride from one on a size."""
+        hints, view = self._hints(case), self._operator.problem(case).read[0].box
+        low, high = view.reach
+        shape = [*view.shape]
+        shape[self._sampler.integer(0, len(shape) - 1)] *= -(-(high - low) // max(view.size, 1))
+        return hints._replace(shape=tuple(shape), layouts=("dense", "dense"), pitch=0)
+
+    def _other_order(self, hints: Hints) -> Hints:
+        """As many elements, which tells a condition on one extent from one on their product."""
+        return hints._replace(shape=tuple(self._sampler.shuffled(hints.shape or ())))
 
     def _other_type(self, hints: Hints) -> Hints:
         arguments = _less(hints, self._operator.constant_name)
