@@ -56,13 +56,15 @@ class Launch(NamedTuple):
 class Variant(NamedTuple):
     """`launches` gives None for a job it cannot run. `suits(job, on_gpu)` says if it is fast.
 
-    One that `is_costly` takes milliseconds to prepare, however small the job.
+    One that `is_costly` takes milliseconds to prepare, however small the job. One that `is_rare`
+    takes so few layouts that a plan may have none of them.
     """
 
     name: str
     launches: Callable[[Job], list[Launch] | None]
     suits: Callable[[Job, bool], bool]
     is_costly: bool = False
+    is_rare: bool = False
 
 
 def longs(*fields: int) -> bytes:

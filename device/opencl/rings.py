@@ -11,8 +11,8 @@ from padcheck.device.opencl.launch import Launch, Program, Variant, ceil_div, di
 _GROUP = 256
 # Planes for each work-item, by element size. With fewer, memory is written more in its own order.
 _PLANES = {1: 16, 2: 8, 4: 4, 8: 2}
-# The sides of rows that are further apart than this gain nothing from a fetch.
-_MOST_FETCHED_PITCH = 512
+# Narrow sides of rows that are further apart than this gain nothing from a fetch or a batch.
+_MOST_NEAR_PITCH = 512
 _ROWS_PER_ITEM = 256
 
 
@@ -31,11 +31,11 @@ def _by_element(job: Job) -> list[Launch] | None:
     if job.ring is None:
         return None
     *_, y, x = job.ring.axes
-    batch, planes = in_batches(_planes(job.ring), _PLANES[job.itemsize])
     each = y.extent * x.extent - y.size * x.size
     beside = max(x.extent - x.size, 1)
+    is_near = beside * job.itemsize >= SECTOR or y.stride * job.itemsize <= _MOST_NEAR_PITCH
+    batch, planes = in_batches(_planes(job.ring), _PLANES[job.itemsize] if is_near else 1)
     step = batch.steps * planes.axes[batch.axis].out_stride
-    is_near = beside * job.itemsize >= SECTOR or y.stride * job.itemsize <= _MOST_FETCHED_PITCH
     fetches = x.stride == 1 and is_near
     fields = [planes.size * each, *batch.fields(), step, fetches]
     fields += *divider(each), *divider(x.extent), *divider(beside), *_ring_fields(job.ring, planes)

@@ -90,4 +90,4 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     return bool(job.indexed) or walk.over(before).size > _NEAR_ELEMENTS
 
 
-SQUARES = Variant("squares", _launches, _suits)
+SQUARES = Variant("squares", _launches, _suits, is_rare=True)

@@ -83,4 +83,4 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     return fills_groups and is_unaligned and _count(rows) >= _LEAST_ROWS
 
 
-WORDS = Variant("words", _launches, _suits)
+WORDS = Variant("words", _launches, _suits, is_rare=True)

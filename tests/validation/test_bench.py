@@ -61,6 +61,28 @@ def test_a_sector_that_is_touched_counts_whole_and_once(shell):
     assert moved(op="gather", inputs=[{"shape": [64, 64]}, indices]) == (2 + 8) * 256 + 32
 
 
+def test_an_interrupted_run_keeps_what_it_has_timed(shell):
+    target = shell.write(
+        "stop.py",
+        """
+import itertools, padcheck
+
+calls = itertools.count()
+
+@padcheck.target("copy", dtypes=["uint8"])
+def stop(case, xs, outs):
+    if xs[0].size == 7 and next(calls) == 15:  # more than a check makes
+        raise KeyboardInterrupt
+    outs[0][...] = xs[0]
+""",
+    )
+    workloads = shell.write("w.json", [CASE, {**CASE, "inputs": [{"shape": [7]}]}])
+    words = "--device", "host", "--no-peers", "--target", target, "--json", "b.json"
+    assert shell("bench", workloads, *words).status == 130
+    written = shell.read("b.json")
+    assert (len(written["workloads"]), written["planned"]) == (1, 2)
+
+
 def test_a_wrong_target_gets_no_time(shell):
     words = (
         "bench",

@@ -168,16 +168,22 @@ def bench(
     targets = _loaded(target or ())
     libraries = installed_peers(info.type == "gpu") if peers else {}
     measurements, prepared = [], each_ready(workloads)
-    for number, (workload, verdict) in enumerate(zip(workloads, verdicts, strict=True), 1):
-        say(f"{number}/{len(workloads)} {workload.name}")
-        passed = [name for name, unfit in verdict.items() if not unfit]
-        fit = [x for x in targets if x.name in passed and x.domain.op == workload.case.op]
-        measurements.append(timer.measure(next(prepared), fit, libraries))
-        measurements[-1].subjects |= {name: unfit for name, unfit in verdict.items() if unfit}
-    say("\n" + tables.text(measurements))
-    if json_file:
-        document = {**tables.document(info, measurements), "seed": seed}
-        write_file(json_file, msgspec.json.format(msgspec.json.encode(document)))
+    try:
+        for number, (workload, verdict) in enumerate(zip(workloads, verdicts, strict=True), 1):
+            say(f"{number}/{len(workloads)} {workload.name}")
+            passed = [name for name, unfit in verdict.items() if not unfit]
+            fit = [x for x in targets if x.name in passed and x.domain.op == workload.case.op]
+            measurements.append(timer.measure(next(prepared), fit, libraries))
+            measurements[-1].subjects |= {name: unfit for name, unfit in verdict.items() if unfit}
+    finally:  # minutes of timings are worth keeping, whatever ends the run
+        if measurements:
+            say("\n" + tables.text(measurements))
+        if measurements and json_file:
+            document = tables.document(info, measurements) | {
+                "seed": seed,
+                "planned": len(workloads),
+            }
+            write_file(json_file, msgspec.json.format(msgspec.json.encode(document)))
     timings = [(name, timing) for each in measurements for name, timing in each.subjects.items()]
     if any(timing.is_wrong for _, timing in timings):
         return Exit.FAILS

@@ -129,7 +129,7 @@ class Tally:
     def _pass(self, subject: Subject, task: Task, outcome: Outcome) -> None:
         subject.empty += outcome.is_empty
         for variant in outcome.variants:
-            subject.variants[variant] += 1
+            subject.variants[variant] = subject.variants.get(variant, 0) + 1
         if outcome.caveat:
             subject.caveats[outcome.caveat] = subject.caveats.get(outcome.caveat, 0) + 1
         if task.case.expect == "pass" and len(passes := self.passed[task.target]) < _PASSES_KEPT:

@@ -95,7 +95,9 @@ class OwnTarget(Target):
         infos = self.operator.form.infos(case, self.operator.call(case))
         arguments = self.operator.form.keywords(self._written(case))
         unbuilt = configured(case.op, *infos, arguments, None)
-        return [*unbuilt._variant_names(_context(runtime)), SPLIT, FUNCTION]
+        rare = {variant.name for variant in unbuilt._variants if variant.is_rare}
+        names = unbuilt._variant_names(_context(runtime))
+        return [*(name for name in names if name not in rare), SPLIT, FUNCTION]
 
     def runs(
         self, problem: Problem, runtime: Runtime, chance: random.Random | None

@@ -24,7 +24,6 @@ _TRIED_OUTSIDE = 10
 # A condition that rests on so few passes may rest on luck.
 _FEW_WITNESSES = 4
 _WORTH_A_CHANGE = 1.1
-_OUTLASTING = 2
 # A rule that fell after so many confirmations was patched together, so the next must be plainer.
 _LATE_FALL = 15
 _WEIGHT_OF_A_STRANGER_INSIDE = 4
@@ -95,8 +94,7 @@ class TriggerSearch:
                     break
                 is_settled, has_rule = not self._adopt(guess), True
             claim = self._claim
-            inside = max(self._proof.inside, self._outlasting)
-            if claim and self._is_proved(claim, inside, self._proof.outside):
+            if claim and self._is_proved(claim, self._proof.inside, self._proof.outside):
                 if claim.strangers < self._proof.strangers:
                     self._audit(claim, deadline)
                     continue
@@ -109,14 +107,10 @@ class TriggerSearch:
     def _claim(self) -> _Claim | None:
         return next((claim for claim in self._claims if claim.rule == self._rule), None)
 
-    @property
-    def _outlasting(self) -> int:
-        """A rule must stand for longer than those that fell."""
-        return _OUTLASTING * max(self._refuted, default=0)
-
     def _widest_so_far(self) -> Trigger | None:
         enough = min(max(self._proof.least, self._fresh_failures // 3), self._proof.ample)
-        enough = max(enough, self._outlasting)
+        if any(confirmed >= enough for confirmed in self._refuted):  # so few proved nothing before
+            enough = min(2 * enough, self._proof.inside)
         rules = [claim.rule for claim in self._claims if self._is_proved(claim, enough, 1)]
         widths = {rule: len(self._inside_with(Verdict.FAILS, rule)) for rule in rules[::-1]}
         return self._trigger(max(widths, key=widths.__getitem__)) if rules else None
