@@ -15,4 +15,5 @@ def gather_shapes(shapes: Sequence[Shape], axis: int = 0) -> list[Shape]:
     """`shapes` are those of the source and the indices."""
     require_count(shapes, 2)
     source, indices = checked_shape(shapes[0]), checked_shape(shapes[1], least_rank=0)
-    return [checked_shape(replaced(source, axis_number(axis, len(source)), *indices))]
+    result = replaced(source, axis_number(axis, len(source)), *indices)
+    return [checked_shape(result, whose="the result's ")]

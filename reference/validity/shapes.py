@@ -23,10 +23,12 @@ INPUTS_AGREE = Rule("inputs_agree", "The inputs have one rank, and equal extents
 POSITIVE_BLOCK = Rule("positive_block", "A block is 1 or more.")
 
 
-def checked_shape(shape: Sequence[int], itemsize: int = 1, least_rank: int = 1) -> Shape:
+def checked_shape(
+    shape: Sequence[int], itemsize: int = 1, least_rank: int = 1, whose: str = ""
+) -> Shape:
     """`shape`, if a tensor can have it."""
     if not least_rank <= len(shape) <= MAX_RANK:
-        raise RANK.broken(f"rank {len(shape)} is outside {least_rank}..{MAX_RANK}")
+        raise RANK.broken(f"{whose}rank {len(shape)} is outside {least_rank}..{MAX_RANK}")
     if shape and min(shape) < 0:
         raise EXTENTS.broken(f"shape {list(shape)} has a negative extent")
     if math.prod(filter(None, shape)) * itemsize > MAX_BYTES:
