@@ -18,12 +18,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A search for a trigger takes seconds, so only the tests that ask for `triggers` make one.
+os.environ["PADCHECK_TRIGGER_TIME"] = "0"
 SMALL_BYTES = 'dtypes=["uint8"], ranks=[1], max_extent=5000'
 
 
 @pytest.fixture(scope="session")
 def queue():
     return open_device("pocl")[1]
+
+
+@pytest.fixture
+def triggers(monkeypatch):
+    monkeypatch.delenv("PADCHECK_TRIGGER_TIME")
 
 
 class Ended(NamedTuple):

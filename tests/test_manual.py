@@ -14,8 +14,15 @@ from padcheck.validation.outcome import Kind
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Other tests go the same ways.
+SLOW = ("boards-sh", "c-sh", "own-kernel-sh", "qualification-sh", "triton-sh")
 EXAMPLES = [
-    pytest.param(language, "\n".join(blocks), id=f"{page.stem}-{language}")
+    pytest.param(
+        language,
+        "\n".join(blocks),
+        id=(name := f"{page.stem}-{language}"),
+        marks=[pytest.mark.slow] * (name in SLOW),
+    )
     for page in PAGES
     for language in ("sh", "python")
     if (
@@ -27,7 +34,7 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
-def test_examples(tmp_path, language, code):
+def test_examples(tmp_path, triggers, language, code):
     (tmp_path / "example").write_text(code)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     ended = subprocess.run(

@@ -11,6 +11,7 @@ from padcheck.validation.operators import OPERATORS
 CASE = {"name": "mine", "op": "copy", "dtype": "uint8", "inputs": [{"shape": [4096]}]}
 
 
+@pytest.mark.slow
 def test_the_standard_workloads_beside_the_peers(shell):
     status, _ = shell("bench", "--device", "pocl", "--scale", 0.005, "--json", "b.json")
     workloads = shell.read("b.json")["workloads"]

@@ -20,7 +20,7 @@ def fuzz(shell, target, *words):
 @pytest.mark.parametrize("op", ["pad", "fill_border", "concatenate", "copy"])
 def test_a_starter_passes_and_is_not_overwritten(shell, op):
     assert shell("new", op, "mine.py").status == 0
-    assert shell("run", "--target", "mine.py", "--device", "pocl", "--shard", "1/30").status == 0
+    assert shell("run", "--target", "mine.py", "--device", "pocl", "--cases", 200).status == 0
     assert shell("new", op, "mine.py").status == 2
 
 

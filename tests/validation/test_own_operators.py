@@ -33,11 +33,13 @@ def mine(case, inputs):
     ("code", "smallest", "trigger"),
     [
         (DILATE, {"inputs": [{"shape": [1]}], "gap": 3, "constant": 1}, "gap 3, constant's bits"),
-        (DEAL, {"inputs": [{"shape": [3]}], "hands": 3}, "hands 3"),
+        pytest.param(
+            DEAL, {"inputs": [{"shape": [3]}], "hands": 3}, "hands 3", marks=pytest.mark.slow
+        ),
     ],
     ids=["a constant", "several outputs"],
 )
-def test_a_planted_fault_shrinks_and_replays(shell, code, smallest, trigger):
+def test_a_planted_fault_shrinks_and_replays(shell, triggers, code, smallest, trigger):
     target = shell.write("t.py", f"{HEAD}FAULTY = 3\n{code}")
     ended = shell("run", "--target", target, "--out", "found", "--jobs", 1)
     (path,) = (shell.folder / "found").iterdir()

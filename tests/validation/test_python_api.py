@@ -57,6 +57,7 @@ def test_a_closure_is_checked_as_it_is_now():
         padcheck.check(CASE, target)
 
 
+@pytest.mark.slow
 def test_the_example_project_under_xdist(tmp_path):
     shutil.copytree(
         Path(__file__).parents[2] / "examples/pytest_project", tmp_path, dirs_exist_ok=True

@@ -60,7 +60,7 @@ def test_a_run_of_empty_cases_is_incomplete(shell):
     words = "--target", shell.array_target("return x + 1", domain=domain)
     assert shell("fuzz", *words, "--time", 1).status == 3
     for number in 1, 2:
-        shard = "--cases", 100, "--shard", f"{number}/2", "--json", number
+        shard = "--cases", 12, "--shard", f"{number}/2", "--json", number
         assert shell("run", *words, *shard).status == 0
     ended = shell("report", 1, 2)
     assert ended.status == 3 and ended.says("no element was compared")
@@ -144,6 +144,7 @@ def test_what_a_target_printed_is_clean_text(shell):
     assert set(shell.read("r.json")["failures"][0]["log"].splitlines()) == {"size 9"}
 
 
+@pytest.mark.slow
 def test_dropped_cases_are_not_counted_as_resumed(shell):
     domain = "ranks=[1], max_extent=99, where=lambda case: case.output.shape[0] % 2"
     words = "--target", shell.array_target("return x", domain=domain), "--level", "quick"

@@ -32,6 +32,7 @@ from padcheck.validation.sessions.feeds import Budget, PlanFeed, replay_feed
 from padcheck.validation.sessions.session import (
     DEFAULT_MAX_FAILURES,
     DEFAULT_TIMEOUT,
+    DEFAULT_TRIGGER_SECONDS,
     Session,
     Settings,
     blank_results,
@@ -136,6 +137,7 @@ def run(
     jobs: o.Jobs = None,
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     max_failures: o.MaxFailures = DEFAULT_MAX_FAILURES,
+    trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
     baseline: o.BaselineFile = None,
     save_baseline: Annotated[
         Path | None, typer.Option(help="Run to the end, and write every failure to this baseline.")
@@ -153,7 +155,7 @@ def run(
 ) -> int:
     """The deterministic gate: run a level's plan, and shrink what fails."""
     limit = 0 if save_baseline else max_failures
-    settings = o.settings(device, target, op, seed, jobs, timeout, limit, baseline)
+    settings = o.settings(device, target, op, seed, jobs, timeout, limit, baseline, trigger_time)
     part, budget = o.parse_shard(shard), o.budget(cases, time)
     o.require_writable([json_file, junit, save_baseline])
 
@@ -178,13 +180,16 @@ def fuzz(
     jobs: o.Jobs = None,
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     max_failures: o.MaxFailures = DEFAULT_MAX_FAILURES,
+    trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
     baseline: o.BaselineFile = None,
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
 ) -> int:
     """Search for failing cases, and save the smallest of each cause. Ctrl-C keeps them."""
     seed = secrets.randbelow(1 << 31) if seed is None else seed
-    settings = o.settings(device, target, op, seed, jobs, timeout, max_failures, baseline)
+    settings = o.settings(
+        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time
+    )
     o.require_seconds("--time", time)
     o.require_writable([json_file, junit], None if out == o.DEFAULT_OUT else out)
 
@@ -257,11 +262,14 @@ def qualify(
     jobs: o.Jobs = None,
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     max_failures: o.MaxFailures = 0,
+    trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
     baseline: o.BaselineFile = None,
     shard: o.ShardText = "1/1",
 ) -> int:
     """Qualify a device: a long run that survives being killed, and a report to sign off on."""
-    settings = o.settings(device, target, op, seed, jobs, timeout, max_failures, baseline)
+    settings = o.settings(
+        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time
+    )
     part = o.parse_shard(shard)
     o.require_writable(folder=out)
     log, results_file, junit, page = paths = [out / name for name in _QUALIFY_FILES]

@@ -18,7 +18,7 @@ from padcheck.validation.operators import OPERATORS
 from padcheck.validation.reports import baseline as baselines
 from padcheck.validation.running.messages import Setup
 from padcheck.validation.sessions.feeds import Budget, Shard
-from padcheck.validation.sessions.session import Settings
+from padcheck.validation.sessions.session import DEFAULT_TRIGGER_SECONDS, Settings
 from padcheck.validation.targets.loading import Spec
 from padcheck.validation.targets.own import OWN
 
@@ -58,6 +58,12 @@ Timeout = Annotated[
 ]
 MaxFailures = Annotated[
     int, typer.Option(min=0, help="Stop a target after this many new failing cases; 0 never stops.")
+]
+TriggerTime = Annotated[
+    float,
+    typer.Option(
+        envvar="PADCHECK_TRIGGER_TIME", help="Seconds to seek each fault's trigger; 0 seeks none."
+    ),
 ]
 JsonFile = Annotated[Path | None, typer.Option("--json", help="Write the results to this file.")]
 JunitFile = Annotated[Path | None, typer.Option("--junit", help="Write JUnit XML to this file.")]
@@ -121,6 +127,7 @@ def settings(
     timeout: float,
     max_failures: int,
     baseline: Path | None = None,
+    trigger_time: float = DEFAULT_TRIGGER_SECONDS,
 ) -> Settings:
     if device is not None and not device.strip():
         raise BadInput("--device is empty; leave it out for the default device")
@@ -132,4 +139,5 @@ def settings(
         require_seconds("--timeout", timeout),
         max_failures,
         baselines.BaselineFile(baseline) if baseline else None,
+        trigger_time and require_seconds("--trigger-time", trigger_time),
     )

@@ -151,6 +151,10 @@ def outline(operator: Operator, problem: Problem) -> Measures:
         if indices is not None and (negative := indices[indices < 0]).size:
             place = int(negative.max()) + int(planned["indexed extent"])
             whole["greatest place of a negative index"] = place
+    if problem.constant is not None:  # as a fill by bytes needs
+        whole["with a constant of equal bytes"] = (
+            len(set(problem.constant.to_bytes(dtype.itemsize))) == 1
+        )
     if quantization := problem.case.inputs[0].quantization:
         whole["zero point"] = quantization.zero_point
     return whole

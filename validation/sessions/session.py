@@ -32,9 +32,11 @@ from padcheck.validation.triage.investigation import Allowance, Investigation
 
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MAX_FAILURES = 20
+DEFAULT_TRIGGER_SECONDS = 20.0
 # For each cause, and for all of a run's together.
 _SHRINK_SECONDS, _ALL_SHRINKING_SECONDS = 15.0, 90.0
-_TRIGGER_SECONDS, _ALL_TRIGGER_SECONDS = 20.0, 120.0
+# All searches for triggers together get the time of so many.
+_TRIGGER_SEARCHES = 6
 _SHRINK_SECONDS_AFTER_INTERRUPT = 2.0
 # Where each failing step costs a worker that is slow to start, shrinking gets this many times
 # as long, and workers start ahead of need in the jobs that triage leaves idle.
@@ -59,6 +61,7 @@ class Settings:
     timeout: float = DEFAULT_TIMEOUT
     max_failures: int = DEFAULT_MAX_FAILURES
     baseline: BaselineFile | None = None
+    trigger_seconds: float = DEFAULT_TRIGGER_SECONDS
 
 
 def blank_results(command: str, device: DeviceInfo, seed: int) -> Results:
@@ -210,10 +213,9 @@ class Session:
     def triage(self, seeks_triggers: bool = True) -> None:
         groups = list(self.tally.groups.values())
         count = max(sum(not group.members[0].failure.known for group in groups), 1)
-        end = min(self._end, time.monotonic() + _ALL_TRIGGER_SECONDS)
-        allowance = Allowance(
-            min(_SHRINK_SECONDS, _ALL_SHRINKING_SECONDS / count), _TRIGGER_SECONDS, end
-        )
+        seconds = self.settings.trigger_seconds
+        end = min(self._end, time.monotonic() + _TRIGGER_SEARCHES * seconds)
+        allowance = Allowance(min(_SHRINK_SECONDS, _ALL_SHRINKING_SECONDS / count), seconds, end)
         if self.results.interrupted:
             allowance = allowance._replace(shrinking=_SHRINK_SECONDS_AFTER_INTERRUPT)
             groups = [group for group in groups if group.members[0].failure.kind != "timeout"]
