@@ -60,7 +60,7 @@ def test_a_run_of_empty_cases_is_incomplete(shell):
     words = "--target", shell.array_target("return x + 1", domain=domain)
     assert shell("fuzz", *words, "--time", 1).status == 3
     for number in 1, 2:
-        shard = "--cases", 12, "--shard", f"{number}/2", "--json", number
+        shard = "--cases", 100, "--shard", f"{number}/2", "--json", number
         assert shell("run", *words, *shard).status == 0
     ended = shell("report", 1, 2)
     assert ended.status == 3 and ended.says("no element was compared")
