@@ -41,6 +41,16 @@ def test_a_time_is_shared_between_targets(shell):
     assert 0 < 2 * slow < fast
 
 
+def test_cases_made_ahead_within_a_time_are_the_same_cases(shell):
+    body = "time.sleep(0.005)\nprint(x.size, file=open('ran', 'a'))\nreturn x"
+    words = "run", "--target", shell.array_target(body), "--cases", 100, "--jobs", 1, "--json"
+    shell(*words, "untimed.json")
+    ran = (shell.folder / "ran").read_text()
+    shell(*words, "timed.json", "--time", 200)
+    assert len(ran.split()) >= 100 and (shell.folder / "ran").read_text() == 2 * ran
+    assert shell.read("timed.json")["subjects"] == shell.read("untimed.json")["subjects"]
+
+
 def test_a_search_that_finds_nothing_does_not_say_conforms(shell):
     ended = shell("fuzz", "--target", shell.array_target("return x"), "--time", 1, "--json", "r")
     assert (ended.status, shell.read("r")["verdict"]) == (0, "conforms")

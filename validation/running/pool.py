@@ -204,11 +204,15 @@ class Pool:
         return True
 
     def run(
-        self, take: Callable[[], Task | None], wanted: Callable[[Task], bool] = lambda task: True
+        self,
+        take: Callable[[], Task | None],
+        wanted: Callable[[Task], bool] = lambda task: True,
+        meanwhile: Callable[[], bool] = lambda: False,
     ) -> Generator[Result, None, None]:
         """A result for every task that is still `wanted` when its turn comes, in any order.
 
         It ends when nothing is running and `take` has nothing, so a result may lead to new tasks.
+        `meanwhile` is called in place of waiting, for as long as it finds something to do.
         """
         self.start()
         # A worker is killed when the thread that started it ends, which is no fault of a case.
@@ -227,7 +231,8 @@ class Pool:
                 busy = [worker for worker in self._workers if worker.pending or not worker.ready]
                 if not waiting and not any(worker.pending for worker in busy):
                     return
-                self._wait(busy, size)
+                if not meanwhile():
+                    self._wait(busy, size)
                 for worker in busy:
                     results = self._poll(worker)
                     for result in results:

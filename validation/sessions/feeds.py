@@ -52,6 +52,10 @@ class Feed:
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
         """A result may lead to more tasks."""
 
+    def work_ahead(self) -> bool:
+        """A moment of what `close` would do after the time is up. False if none is left."""
+        return False
+
     @property
     def digest(self) -> str:
         """Of the ids of all shards' cases, if all were made."""
@@ -82,6 +86,7 @@ class _Lane:
         self._cases, self._shard, self._limit = cases, shard, limit
         self._stored = {case.id: case for case in stored}
         self._first = deque(x for x in self._stored.items() if shard.holds(x[0]))
+        self._ahead: deque[Planned] = deque()
         self._out: dict[str, _Slot] = {}
         self._dropped: deque[_Slot] = deque()
         self._has_accepted = self.is_exhausted = False
@@ -102,11 +107,19 @@ class _Lane:
         # Not for a target that drops everything, which would take many times as long to tell.
         return self._has_accepted and bool(self._dropped)
 
-    def _next_planned(self) -> Planned | None:
+    def _make(self) -> bool:
         planned = next(self._cases, None)
         if planned:
             self.reach.planned(planned.id, planned.case)
-        return planned
+            self._ahead.append(planned)
+        return planned is not None
+
+    def _next_planned(self) -> Planned | None:
+        return self._ahead.popleft() if self._ahead or self._make() else None
+
+    def survey_one(self) -> bool:
+        """The feasible pairs are counted over the plan's first cases, run or not."""
+        return self.reach.to_survey > 0 and self._make()
 
     def take(self) -> tuple[str, Case] | None:
         if self._first:
@@ -145,7 +158,7 @@ class _Lane:
     def finish_survey(self) -> None:
         if self.planned == self._limit and not self.is_exhausted:
             self.is_exhausted = self._next_planned() is None
-        while self.reach.to_survey > 0 and not self.is_exhausted and self._next_planned():
+        while self.survey_one():
             pass
 
 
@@ -187,6 +200,12 @@ class PlanFeed(Feed):
 
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
         self._lanes[task.target].answered(task, outcome, seconds)
+
+    def work_ahead(self) -> bool:
+        return self.end < math.inf and any(
+            self._tally.is_running(target) and lane.survey_one()
+            for target, lane in self._lanes.items()
+        )
 
     @property
     def digest(self) -> str:

@@ -182,7 +182,7 @@ class Session:
                 count(task, outcome, (), 0)
             return task
 
-        stream = self.pool.run(take, tally.wants)
+        stream = self.pool.run(take, tally.wants, feed.work_ahead)
         try:
             try:
                 for result in while_answering(self.pool, stream) if journal else stream:
