@@ -15,7 +15,7 @@ from padcheck.validation.outcome import Kind
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Other tests go the same ways.
-SLOW = ("boards-sh", "c-sh", "own-kernel-sh", "qualification-sh", "triton-sh")
+SLOW = ("boards-sh", "c-sh", "ci-sh", "own-kernel-sh", "qualification-sh", "triton-sh")
 EXAMPLES = [
     pytest.param(
         language,

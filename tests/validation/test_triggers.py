@@ -54,6 +54,7 @@ def test_results_waive_only_their_listed_cases(shell, triggers):
     assert shell("run", *words, "--baseline", "r.json", "--seed", 1, *NO_SEARCH).status == 1
 
 
+@pytest.mark.slow
 def test_a_condition_on_any_one_axis(shell, triggers):
     body = "return np.flip(x, case.axes) + any(x.shape[a] == 3 for a in case.axes)"
     target = shell.array_target(body, "flip", "dtypes=['int32'], ranks=[1, 2, 3, 4]")
