@@ -86,7 +86,8 @@ def _tile(blocks: Sequence[Block], most: int) -> list[int]:
     orders = {_order([axis.out_stride for axis in block.move.axes]): None for block in blocks}
     largest = max(map(math.prod, shapes))
     for block in blocks:
-        if 8 * block.move.size >= largest:  # the reads of a thin border do not shape the tile
+        # The reads of a thin border do not shape the tile, and a fill has none.
+        if 8 * block.move.size >= largest and not block.fills:
             orders[_order([axis.stride for axis in block.move.axes])] = None
     tile = [1] * len(whole)
     while (size := sum(math.prod(map(min, shape, tile)) for shape in shapes)) * 3 < most * 2:
