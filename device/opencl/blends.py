@@ -8,7 +8,7 @@ import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl import rows
-from padcheck.device.opencl.cells import CONSTANT, Cells, cells_of
+from padcheck.device.opencl.cells import CONSTANT, Cells, small_cells_of
 from padcheck.device.opencl.launch import (
     MOST_SOURCES,
     Launch,
@@ -56,7 +56,7 @@ def _terms(line: Cells, cells: int) -> Array:
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    line, size = cells_of(job, _PIECE), job.itemsize
+    line, size = small_cells_of(job, _PIECE), job.itemsize
     least_pitch = min(abs(move.axes[0].stride) for move in job.moves) * size
     if line is None or least_pitch == 0:
         return None

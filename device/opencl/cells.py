@@ -1,7 +1,7 @@
-"""A job seen as a line of small dense output cells that all gather in the same way.
+"""A job seen as a line of dense output cells that all gather in the same way.
 
-A cell is a small padded plane, or one row of narrow concatenated inputs. Its index arithmetic is
-done once, here, and the kernel repeats it from a table.
+A cell is a padded plane, one row of narrow concatenated inputs, or a plane's taps in im2col. Its
+index arithmetic is done once, here, and the kernel repeats it from a table.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 
-_MOST_CELL_BYTES = 16 << 10
+_MOST_SMALL_CELL_BYTES = 16 << 10
 CONSTANT = -1
 
 
@@ -43,6 +43,13 @@ class Cells(NamedTuple):
             written.view(address)[...] = read
         return origin, address
 
+    def reach(self, cells: int) -> int:
+        """How far from its offset a move may read for so many cells."""
+        return max(
+            abs(line.stride) * cells + sum(axis.size * abs(axis.stride) for axis in inner)
+            for line, *inner in (move.axes for move in self.job.moves)
+        )
+
     def lines(self, first: int, cells: int) -> list[int]:
         """A Line for each source, for periods of `cells` cells from cell `first` on."""
         fields: list[int] = []
@@ -60,17 +67,14 @@ class Cells(NamedTuple):
         return launches
 
 
-def cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
+def cells_of(job: Job, most_bytes: int) -> Cells | None:
     count, size = job.moves[0].axes[0][:2]
-    if len(job.moves) > MOST_SOURCES or not 0 < size * job.itemsize <= _MOST_CELL_BYTES:
-        return None
-    if sum(move.size for move in job.moves) != count * size:
+    if not 0 < size * job.itemsize <= most_bytes or job.size != count * size:
         return None
     out_offset = min(move.out_offset for move in job.moves)
     for move in job.moves:
         line, *inner = move.axes
         last = move.out_offset + sum((axis.extent - 1) * axis.out_stride for axis in inner)
-        reach = abs(line.stride) * most_cells_in_period + sum(a.size * abs(a.stride) for a in inner)
         if (
             move.requantization
             or not line.is_plain
@@ -78,7 +82,14 @@ def cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
             or line[:2] != (count, size)
             or any(axis.out_stride < 0 or axis.size == 0 for axis in inner)
             or last >= out_offset + size
-            or reach * job.itemsize * MOST_SOURCES >= NARROW  # table entries are ints
         ):
             return None
     return Cells(job, count, size, out_offset)
+
+
+def small_cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
+    """For tables of a whole period, whose entries are ints that also name the source."""
+    line = cells_of(job, _MOST_SMALL_CELL_BYTES) if len(job.moves) <= MOST_SOURCES else None
+    if line and line.reach(most_cells_in_period) * job.itemsize * MOST_SOURCES < NARROW:
+        return line
+    return None

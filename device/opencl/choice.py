@@ -13,6 +13,7 @@ from padcheck.device.opencl.pieces import PIECES
 from padcheck.device.opencl.rings import RING_ELEMENTS, RING_ROWS
 from padcheck.device.opencl.rows import ROWS
 from padcheck.device.opencl.squares import SQUARES
+from padcheck.device.opencl.taps import TAPS
 from padcheck.device.opencl.tiles import TILES
 from padcheck.device.opencl.words import WORDS
 
@@ -20,6 +21,7 @@ ONE_SOURCE = (WORDS, PATTERN, TILES, SQUARES, BLENDS, CACHE_TILES, PIECES, ROWS,
 _APART = apart(ONE_SOURCE)
 MANY_SOURCES = (TILES, PATTERN, BLENDS, CACHE_TILES, JOINED, _APART, PIECES, ROWS, ELEMENTS)
 MANY_OUTPUTS = (TILES, CACHE_TILES, JOINED, _APART, PIECES, ROWS, ELEMENTS)
+PATCHES = (WORDS, PATTERN, TAPS, TILES, SQUARES, BLENDS, CACHE_TILES, PIECES, ROWS, ELEMENTS)
 RINGS = (RING_ELEMENTS, RING_ROWS, ELEMENTS)
 RESHAPES = (*ONE_SOURCE, FLAT)
 BY_INDEX = (INDEXED_LINES, INDEXED_PIECES, SQUARES, INDEXED_ROWS, INDEXED)

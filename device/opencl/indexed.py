@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from padcheck.device.move import Job
 from padcheck.device.opencl import pieces, rows
 from padcheck.device.opencl.batch import BATCH, batch_of
@@ -55,9 +57,14 @@ def _by_rows(job: Job) -> list[Launch] | None:
 
 
 def _suits_pieces(job: Job, on_gpu: bool) -> bool:
-    """A row between one piece and two has mostly loose ends."""
-    row_bytes = IndexWalk.of(job.indexed).axes[0].extent * job.itemsize if job.indexed else 0
-    return on_gpu and not pieces.PIECE_BYTES < row_bytes < 2 * pieces.PIECE_BYTES
+    """A row of up to two pieces has mostly loose ends, unless it is aligned."""
+    if not on_gpu or job.indexed is None:
+        return False
+    walk, lanes = IndexWalk.of(job.indexed), pieces.PIECE_BYTES // job.itemsize
+    row, *outer = walk.axes
+    steps = [step for axis in outer for step in (axis.picked, axis.table)]
+    is_aligned = math.gcd(row.extent, walk.step, *walk.offsets[:2], *steps) % lanes == 0
+    return is_aligned or row.extent > 2 * lanes
 
 
 INDEXED_PIECES = Variant("indexed_pieces", _in_pieces, _suits_pieces)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from padcheck.device.move import Job
-from padcheck.device.opencl.cells import CONSTANT, cells_of
+from padcheck.device.opencl.cells import CONSTANT, small_cells_of
 from padcheck.device.opencl.launch import (
     MOST_SOURCES,
     Launch,
@@ -27,11 +27,11 @@ _GROUP = 128
 # A period this long keeps the work-items of a warp on neighbouring addresses.
 _PERIOD_ELEMENTS = 256
 _SHORT_ROW_BYTES = 256
-_NEAR_BYTES = 32
+_NEAR_ELEMENTS = 4
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    line = cells_of(job, _PERIOD_ELEMENTS)
+    line = small_cells_of(job, _PERIOD_ELEMENTS)
     if line is None or line.out_offset % _LANES:
         return None
     least = _LANES // math.gcd(line.size, _LANES)
@@ -56,8 +56,8 @@ def _launches(job: Job) -> list[Launch] | None:
 
 def _suits(job: Job, on_gpu: bool) -> bool:
     """Tiles are faster for the widest elements, and where neighbours are read from far apart."""
-    steps = (abs(move.axes[-1].stride) * job.itemsize for move in job.moves if move.axes[1:])
-    is_near = job.itemsize < 8 and max(steps, default=0) <= _NEAR_BYTES
+    steps = (abs(move.axes[-1].stride) for move in job.moves if move.axes[1:])
+    is_near = job.itemsize < 8 and max(steps, default=0) <= _NEAR_ELEMENTS
     return on_gpu and is_near and row_bytes(job) < _SHORT_ROW_BYTES
 
 

@@ -8,11 +8,11 @@ from padcheck.device.opencl.row_form import row_bytes, rows_of
 from padcheck.device.opencl.tile_groups import groups_of
 
 # Tables take milliseconds to make, which a smaller job does not win back.
-_LEAST_BYTES = 512 << 10
+LEAST_BYTES = 512 << 10
 # Below this, tiles cannot even be forced.
 LEAST_ELEMENTS = 128
 _LONG_ROW_BYTES = 256
-# Moves that share one source and run apart each fetch the cache lines at their rows' ends.
+# Moves that share one tensor and run apart each fetch the cache lines at their rows' ends.
 _LONG_SHARED_ROW_BYTES = 1024
 # Rows take their borders by the element.
 _WIDE_BORDER_SHARE = 1 / 16
@@ -41,16 +41,19 @@ def fits(job: Job) -> bool:
 
 
 def suits_gpu(job: Job) -> bool:
-    """Tensors that share no tile are better off `apart`, each with the variant that suits it."""
+    """Tensors that share no tile, or that each write long runs, are better off `apart`."""
     first, *others = job.moves
-    if job.size * job.itemsize < _LEAST_BYTES:
+    if job.size * job.itemsize < LEAST_BYTES:
         return False
     if not others:
         return written_run(first) * job.itemsize >= _LEAST_WRITTEN_RUN_BYTES
     if all((x.source, x.destination) == (first.source, first.destination) for x in others):
         return True
+    written_bytes = sum(map(written_run, job.moves)) * job.itemsize / len(job.moves)
+    if first.destination == others[0].destination and written_bytes >= _LONG_SHARED_ROW_BYTES:
+        return False
     return any(len(group.moves) > 1 for group in groups_of(job))
 
 
 def suits_cpu(job: Job) -> bool:
-    return job.size * job.itemsize >= _LEAST_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)
+    return job.size * job.itemsize >= LEAST_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)

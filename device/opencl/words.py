@@ -9,6 +9,7 @@ from typing import NamedTuple
 from padcheck.device.move import Axis, Job
 from padcheck.device.opencl.gaps import SECTOR
 from padcheck.device.opencl.launch import Launch, Program, Variant, ceil_div, divider, longs
+from padcheck.device.opencl.tiling import PIECE
 from padcheck.reference.tensor_info import MAX_RANK
 
 _GROUP = 256
@@ -17,7 +18,7 @@ _LOCAL_BYTES = 36 << 10
 _COLUMNS, _OWNED = 128, 224
 _STEP_FIELDS = 5
 # With fewer, a column's ends are too much of it.
-_LEAST_ROWS = 512
+_LEAST_ROWS = 300
 _MOST_IDLE_SHARE = 1 / 4
 
 
@@ -74,12 +75,13 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """Tiles are faster where the output's runs all start on a sector."""
+    """Tiles are faster where the output's runs start on a sector and the source's on a piece."""
     if not on_gpu or not (matrices := _matrices(job)):
         return False
     columns, rows, _ = matrices
     fills_groups = -_count(columns) % _COLUMNS <= _MOST_IDLE_SHARE * max(_count(columns), _COLUMNS)
     is_unaligned = any(axis.out_stride % SECTOR for axis in columns)
+    is_unaligned |= any(axis.stride % PIECE for axis in rows)
     return fills_groups and is_unaligned and _count(rows) >= _LEAST_ROWS
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from padcheck.device.lowered import Lowered, Moves, apply
 from padcheck.device.move import Axis, Move
+from padcheck.device.opencl.choice import PATCHES
 from padcheck.device.tensor import AnyArray
 from padcheck.device.views import divided, permuted
 from padcheck.reference.layout import Layout
@@ -67,7 +68,7 @@ def _lower(x: Layout, out: Layout, layout: str, **window: Any) -> Moves:
     return Moves(moves, order.index(2))
 
 
-IM2COL = partial(Lowered, im2col_shapes, _lower)
+IM2COL = partial(Lowered, im2col_shapes, _lower, variants=PATCHES)
 
 
 def im2col(

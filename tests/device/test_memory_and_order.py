@@ -8,9 +8,11 @@ import pyopencl as cl
 import pyopencl.array as cl_array
 import pytest
 
-from padcheck import device
+from padcheck import device, reference
 from padcheck.device import CompileContext, Concatenate, Pad, Tensor
 from padcheck.device.opencl import context as opencl_context
+from padcheck.device.opencl.context import default_context
+from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
 
 COMPLETE = cl.command_execution_status.COMPLETE
@@ -125,6 +127,19 @@ def test_every_variant_runs_on_memory_that_starts_on_any_element(queue, kind, dt
             assert join.force(variant)
             join.run()
             assert np.array_equal(out.get(), expected), variant
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint32"])
+def test_taps_run_on_memory_that_starts_on_any_element(queue, dtype):
+    x = np.arange(8 * 5 * 7).reshape(1, 8, 5, 7).astype(dtype)
+    window = {"kernel": [3, 3], "padding": [(1, 1), (1, 1)], "constant": 9}
+    expected = reference.im2col(x, **window)
+    operator = configured("im2col", [TensorInfo.of(x)], [], window, default_context(queue))
+    assert operator.force("taps")
+    for read_lead, write_lead in (1, 0), (2, 1):
+        out = off_a_line(queue, "buffer", expected * 0, write_lead * x.itemsize)
+        operator.run_op([off_a_line(queue, "buffer", x, read_lead * x.itemsize), out])
+        assert np.array_equal(out.get(), expected)
 
 
 @pytest.mark.parametrize("kind", ["buffer", "svm"])

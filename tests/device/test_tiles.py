@@ -7,11 +7,14 @@ import pyopencl.array as cl_array
 import pytest
 
 from padcheck import reference
-from padcheck.device import CompileContext
+from padcheck.device import CompileContext, Scheduler
+from padcheck.device.host.blocks import blocks_of, corresponding_moves
+from padcheck.device.host.sweeps import sweeps_of
 from padcheck.device.opencl import rows
 from padcheck.device.opencl.context import default_context
 from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
+from padcheck.reference.validity.fill_border import inside_ring
 
 PATHS = Path(__file__).with_name("kernel_paths.json")
 TARGETS = Path(__file__).with_name("path_targets.py")
@@ -58,6 +61,9 @@ def test_tiles_of_full_size_and_with_one_build_for_each_group(queue, variant):
         ("pad", [999, 999], {"padding": 1}, "pieces", "rows"),
         ("roll", [99, 9999], {"shifts": [0, 5000]}, "tiles", "cache_tiles"),
         ("pad", [999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "pattern", "blends"),
+        ("transpose", [999, 50, 8], {"axes": [0, 2, 1]}, "tiles", "cache_tiles"),
+        ("im2col", [2, 32, 35, 35], {"kernel": [3, 3]}, "taps", "cache_tiles"),
+        ("im2col", [1, 3, 224, 35], {"kernel": [3, 3]}, "tiles", "cache_tiles"),
     ],
 )
 def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, arguments, on_gpu, on_cpu):
@@ -66,6 +72,24 @@ def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, argument
     x = TensorInfo(shape, "float32")
     chosen = [configured(op, [x], [], arguments, c).variant for c in (gpu, CompileContext(queue))]
     assert chosen == [on_gpu, on_cpu]
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "shapes", "arguments", "variant"),
+    [
+        ("concatenate", "float16", [[99, 80, 8, 28], [99, 3, 8, 28]], {"axis": 1}, "joined"),
+        ("concatenate", "float16", [[99999, 3], [99999, 2]], {"axis": 1}, "tiles"),
+        ("transpose", "uint8", [[1024, 1024]], {}, "tiles"),
+        ("transpose", "uint8", [[1024, 1023]], {}, "words"),
+    ],
+)
+def test_the_choice_on_a_gpu_follows_runs_and_alignment(
+    queue, op, dtype, shapes, arguments, variant
+):
+    gpu = CompileContext(queue)
+    gpu._on_gpu = True
+    xs = [TensorInfo(shape, dtype) for shape in shapes]
+    assert configured(op, xs, [], arguments, gpu).variant == variant
 
 
 @pytest.mark.parametrize(
@@ -108,3 +132,10 @@ def test_the_tables_do_not_grow_with_the_tensor():
     small, large = table_bytes(5000), table_bytes(500_000)
     assert len(small) == 2
     assert all(more < 1.5 * less for less, more in zip(small, large, strict=True))
+
+
+def test_the_host_fills_a_ring_plane_by_plane():
+    x = inside_ring(TensorInfo([512, 230, 230], "float32"), 3)
+    ring = configured("fill_border", [], [x], {"border": 3}, Scheduler(1))
+    blocks = [b for move in corresponding_moves(ring._jobs(ring.window)) for b in blocks_of(move)]
+    assert [len(sweep.copies) for sweep in sweeps_of(blocks, 4, 1 << 20)] == [4]

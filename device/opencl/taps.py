@@ -1,0 +1,89 @@
+"""im2col on a GPU: one table for all taps of a plane, which is applied to every plane."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from padcheck.device.move import Job
+from padcheck.device.opencl.cells import CONSTANT, Cells, cells_of
+from padcheck.device.opencl.gaps import SECTOR
+from padcheck.device.opencl.launch import (
+    NARROW,
+    Launch,
+    Program,
+    Variant,
+    as_long,
+    ceil_div,
+    divider,
+    longs,
+)
+from padcheck.device.opencl.tile_rules import LEAST_BYTES
+from padcheck.reference.dtypes import Array
+
+_GROUP, _BATCH = 128, 4
+# By element size: the bytes of a work-item's word, and the periods that it writes it in.
+_WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
+_IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
+# The table has an int for each.
+_MOST_CELL_ELEMENTS = 1 << 20
+# With fewer, reading the table takes longer than it saves.
+_LEAST_CELLS = 32
+_NEAR_ELEMENTS = 2
+
+# These are also in kernels/taps.cl.
+_NOWHERE = -(1 << 31)
+_PART = 4
+
+
+def _cells(job: Job) -> Cells | None:
+    first, lanes = job.moves[0], _WORD_BYTES[job.itemsize] // job.itemsize
+    stride = first.axes[0].stride
+    if stride < 0 or any(move.axes[0].stride != stride for move in job.moves):
+        return None
+    line = cells_of(job, _MOST_CELL_ELEMENTS * job.itemsize)
+    if line is None or line.out_offset % lanes or job.size % lanes:
+        return None
+    spread = max(abs(move.offset - first.offset) for move in job.moves)
+    return line if spread + line.reach(SECTOR * _IN_BLOCK[job.itemsize]) < NARROW else None
+
+
+def _table(line: Cells) -> Array:
+    """Where each element of a cell is read, counted from the first move's offset."""
+    origin, address = line.period(1)
+    offsets = np.array([move.offset for move in line.job.moves])
+    entries = np.where(origin == CONSTANT, _NOWHERE, address + (offsets - offsets[0])[origin])
+    return entries.astype(np.int32)
+
+
+def _launches(job: Job) -> list[Launch] | None:
+    if not (line := _cells(job)):
+        return None
+    first, size = job.moves[0], job.itemsize
+    word, in_block, stride = _WORD_BYTES[size], _IN_BLOCK[size], first.axes[0].stride
+    # A period is whole sectors of the output, and whole parts of the source.
+    cells = max(
+        SECTOR // math.gcd(line.size * size, SECTOR), _PART // math.gcd(stride * size, _PART)
+    )
+    words, periods = cells * line.size * size // word, ceil_div(line.cells, cells)
+    last_words = job.size * size // word - (periods - 1) * words
+    items = ceil_div(periods, in_block) * words
+    source_end = max(move.read.reach[1] for move in job.moves)
+    fields = [items, *divider(words), *divider(line.size), periods, last_words, in_block]
+    fields += line.out_offset, first.offset, stride, cells * stride, source_end
+    plan = longs(*fields, as_long(first.constant))
+    program = Program.of("taps", size, PARTS=word // _PART, BATCH=_BATCH)
+    sources, tables = (first.source,), (_table(line),)
+    return [Launch(program, items, _GROUP, sources, tables, plan, first.destination)]
+
+
+def _suits(job: Job, on_gpu: bool) -> bool:
+    """Tiles are faster for a transposed source."""
+    if not on_gpu or job.size * job.itemsize < LEAST_BYTES:
+        return False
+    axes = job.moves[0].axes
+    return axes[0].extent >= _LEAST_CELLS and abs(axes[-1].stride) <= _NEAR_ELEMENTS
+
+
+TAPS = Variant("taps", _launches, _suits)
