@@ -16,6 +16,8 @@ from padcheck.validation.bench.contestant import Contestant
 from padcheck.validation.cases.data import PERIOD, Data
 
 _GROUP = 256
+# A longer copy is no faster, and would only take the workload's memory.
+_MOST_BYTES = 1 << 30
 _DATA = Data(DataType.UINT8, "random", 0, 0)
 
 
@@ -62,5 +64,5 @@ def _on_device(queue: Any, size: int) -> list[Contestant]:
 
 def roof_copies(queue: Any, moved_bytes: int) -> tuple[list[Contestant], int]:
     """The copies, on an OpenCL queue or else on the host, and the bytes that each moves."""
-    size = max(moved_bytes // 2 // (16 * _GROUP), 1) * 16 * _GROUP
+    size = max(min(moved_bytes // 2, _MOST_BYTES) // (16 * _GROUP), 1) * 16 * _GROUP
     return _on_host(_DATA.run(0, size)) if queue is None else _on_device(queue, size), 2 * size
