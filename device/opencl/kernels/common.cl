@@ -43,9 +43,12 @@
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define SHUFFLE __builtin_shufflevector
 #define PREFETCH(address) __builtin_prefetch((const void *)(uintptr_t)(address), 0, 2)
+// Into the first-level cache. For rows that lie anywhere, Zen 5 gains nothing from a fetch into the second.
+#define PREFETCH_NEAR(address) __builtin_prefetch((const void *)(uintptr_t)(address), 0, 3)
 #else
 #define SHUFFLE shuffle
 #define PREFETCH(address)
+#define PREFETCH_NEAR(address)
 #endif
 #define CACHE_LINE 64
 

@@ -32,14 +32,14 @@ static void fetch_lines(global const ELEMENT *from, int count)
 {
 #pragma unroll 1
     for (int x = 0; x < count; x += CACHE_LINE / SIZE)
-        PREFETCH(from + x);
+        PREFETCH_NEAR(from + x);
 }
 
 // Fetches the start and the end of a run that is soon to be used. The processor foresees the rest.
 static void fetch_run(global const ELEMENT *from, int count)
 {
     fetch_lines(from, min(count, MOST_FETCHED_BYTES / SIZE));
-    PREFETCH(from + count - 1);
+    PREFETCH_NEAR(from + count - 1);
 }
 
 // The same for a run to be written, but without the lines that will be streamed.
