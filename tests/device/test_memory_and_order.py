@@ -137,8 +137,10 @@ def test_taps_run_on_memory_that_starts_on_any_element(queue, dtype):
     operator = configured("im2col", [TensorInfo.of(x)], [], window, default_context(queue))
     assert operator.force("taps")
     for read_lead, write_lead in (1, 0), (2, 1):
+        # Host memory under a buffer must outlive the kernel, so the source has a name.
+        source = off_a_line(queue, "buffer", x, read_lead * x.itemsize)
         out = off_a_line(queue, "buffer", expected * 0, write_lead * x.itemsize)
-        operator.run_op([off_a_line(queue, "buffer", x, read_lead * x.itemsize), out])
+        operator.run_op([source, out])
         assert np.array_equal(out.get(), expected)
 
 
