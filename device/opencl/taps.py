@@ -28,7 +28,7 @@ _WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
 _IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
 # The table has an int for each.
 _MOST_CELL_ELEMENTS = 1 << 20
-# With fewer, reading the table takes longer than it saves.
+# With this many, the table is at most an eighth of the output.
 _LEAST_CELLS = 32
 _NEAR_ELEMENTS = 2
 
@@ -63,7 +63,7 @@ def _launches(job: Job) -> list[Launch] | None:
     first, size = job.moves[0], job.itemsize
     word, in_block, stride = _WORD_BYTES[size], _IN_BLOCK[size], first.axes[0].stride
     # A period is whole sectors of the output, and whole parts of the source.
-    cells = max(
+    cells = math.lcm(
         SECTOR // math.gcd(line.size * size, SECTOR), _PART // math.gcd(stride * size, _PART)
     )
     words, periods = cells * line.size * size // word, ceil_div(line.cells, cells)
