@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from padcheck.validation.operators import OPERATORS
 from padcheck.validation.outcome import Effort, Outcome
 from padcheck.validation.reports.results import Failure
 from padcheck.validation.reports.text import failure_screen
+from padcheck.validation.running.follow_ups import fits_simulator, simulator_has_judged
 from padcheck.validation.running.messages import Setup, Source, Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.sessions.session import DEFAULT_TIMEOUT
@@ -80,10 +82,16 @@ def _parsed(case: Cases, operators: Operators) -> list[Case]:
     return cases
 
 
-def _require_pass(name: str, case: Case, outcome: Outcome) -> None:
+def _require_pass(name: str, task: Task, outcome: Outcome) -> None:
     __tracebackhide__ = True
+    case = task.case
+    if task.simulated and not simulator_has_judged(outcome):
+        reason = outcome.message.partition("\n")[0]
+        warnings.warn(f"{name}: races and some bad reads went unchecked: {reason}", stacklevel=3)
+        return
     if outcome.kind:
         failure = Failure(name, case.op, case.id, outcome.kind, "", case.to_raw())
+        failure.simulated = task.simulated
         failure.take(outcome)
         raise CheckFailed(failure_screen(failure), outcome.kind)
     if outcome.status != "passed":
@@ -97,11 +105,13 @@ def check(
     *,
     device: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    simulator: bool = True,
 ) -> None:
     """Check a case, a list of them or a case file, in a worker process, as `padcheck replay` does.
 
     `target` is a decorated function, or as for --target. Returns only if every case passed;
-    raises CheckFailed, CheckIncomplete, or ValueError for bad input.
+    raises CheckFailed, CheckIncomplete, or ValueError for bad input. An OpenCL target's small cases
+    also run in the `simulator`, with a warning where that cannot judge them.
     """
     __tracebackhide__ = True
     source, cases = _source(target), None
@@ -119,7 +129,10 @@ def check(
                 if not takers:
                     raise CheckIncomplete(f"the target is not for {each.op}")
                 for index in takers:
-                    outcome = pool.one(Task(index, each.id, each, Effort.THOROUGH))
-                    _require_pass(roster.targets[index].name, each, outcome)
+                    task, info = Task(index, each.id, each, Effort.THOROUGH), roster.targets[index]
+                    _require_pass(info.name, task, pool.one(task))
+                    if simulator and info.can_be_simulated and fits_simulator(each):
+                        task = task._replace(simulated=True)
+                        _require_pass(info.name, task, pool.one(task))
         except Unavailable as error:
             raise CheckIncomplete(str(error)) from None

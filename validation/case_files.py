@@ -167,8 +167,10 @@ class CaseFile:
             raise BadInput(f"{self._path}: {error}") from None
 
 
-def write_case(directory: Path, label: str, keys: dict[str, Any], case_id: str) -> Path:
-    """Save a case under a name that says what it is, and that no other case has."""
-    path = directory / f"{re.sub(r'[^A-Za-z0-9_]+', '-', label)[:100]}-{case_id}.json"
+def case_path(directory: Path, label: str, case_id: str) -> Path:
+    """A name that says what the case is, and that no other case has."""
+    return directory / f"{re.sub(r'[^A-Za-z0-9_]+', '-', label)[:100]}-{case_id}.json"
+
+
+def write_case(path: Path, keys: dict[str, Any]) -> None:
     write_file(path, compact_json(keys) + "\n")
-    return path

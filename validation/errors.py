@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 
+# Marks a line of a message as the user's source code, which a customer's files leave out.
+SOURCE_MARK = "| "
+
 
 class Exit(IntEnum):
     CONFORMS = 0
@@ -61,7 +64,7 @@ def unknown(what: str, word: object, known: Iterable[str]) -> str:
 
 
 def user_traceback(error: BaseException) -> str:
-    """The exception, after the first lines that led to it outside padcheck and pyopencl."""
+    """The exception, and the innermost lines that led to it outside padcheck and pyopencl."""
     own = Path(__file__).resolve().parent
     frames = [
         frame
@@ -71,5 +74,8 @@ def user_traceback(error: BaseException) -> str:
         and not Path(frame.filename).resolve().is_relative_to(own)
     ]
     lines = ["".join(traceback.format_exception_only(error)).strip()]
-    lines += [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[:3]]
+    if isinstance(error, SyntaxError):  # which quotes its line
+        lines = [f"{type(error).__name__}: {error}"]
+    for frame in frames[-3:]:
+        lines += f"at {frame.filename}:{frame.lineno}", f"{SOURCE_MARK}{frame.line}"
     return "\n".join(lines)

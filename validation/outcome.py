@@ -80,6 +80,10 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     is_empty: bool = False
     # The checks that a pass got, where they were less than its target usually gets.
     caveat: str = ""
+    # The tolerances without which a pass would have failed.
+    tolerated: tuple[str, ...] = ()
+    # The variants that need more local memory or larger groups than the device has.
+    over_limits: tuple[str, ...] = ()
 
 
 class Failed(Exception):

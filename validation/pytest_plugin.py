@@ -15,6 +15,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("padcheck").addoption(
         "--padcheck-device", help="the device for padcheck's fixtures, as for padcheck --device"
     )
+    parser.getgroup("padcheck").addoption(
+        "--padcheck-no-simulator", action="store_true", help="as for padcheck --no-simulator"
+    )
     parser.addini("padcheck_device", "the default of --padcheck-device")
 
 
@@ -26,9 +29,10 @@ def padcheck_device(pytestconfig: pytest.Config) -> str | None:
 
 
 @pytest.fixture(scope="session")
-def padcheck_check(padcheck_device: str | None) -> Callable[..., None]:
+def padcheck_check(pytestconfig: pytest.Config, padcheck_device: str | None) -> Callable[..., None]:
     """`padcheck.check` on that device. A missing device fails the test; it never skips it."""
-    return functools.partial(padcheck.check, device=padcheck_device)
+    simulator = not pytestconfig.getoption("padcheck_no_simulator")
+    return functools.partial(padcheck.check, device=padcheck_device, simulator=simulator)
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from padcheck.device.backend import Prepared, Work
 from padcheck.device.locks import ForkSafeLock
 from padcheck.device.move import Job
 from padcheck.device.opencl.events import Dependencies
+from padcheck.device.opencl.held import hold_until_done
 from padcheck.device.opencl.launch import (
     MOST_ARGUMENT_BYTES,
     MOST_ELEMENTS,
@@ -24,7 +25,7 @@ from padcheck.device.opencl.launch import (
     Variant,
     ceil_div,
 )
-from padcheck.device.opencl.memory import require_whole_elements
+from padcheck.device.opencl.memory import is_host_memory, require_whole_elements
 from padcheck.device.tensor import Tensor, queue_of
 
 
@@ -37,6 +38,10 @@ def _source(name: str) -> str:
 
 def unfit_reason(device: cl.Device) -> str | None:
     """Why padcheck's kernels cannot run on this device, or None if they can."""
+    if not device.compiler_available:
+        return "it has no compiler"
+    if re.match(r"OpenCL C 1\.[01]\b", device.opencl_c_version):
+        return f"it has {device.opencl_c_version.strip()}, and OpenCL C 1.2 is needed"
     if device.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in device.extensions.split():
         return "it has no 64-bit integers"
     if not device.endian_little:
@@ -70,6 +75,8 @@ class CompileContext:
         self._on_gpu = not self.device.type & cl.device_type.CPU
         self._has_ptx = "cl_nv_device_attribute_query" in self.device.extensions.split()
         self._kernels: dict[Program, tuple[cl.Kernel, int]] = {}
+        # The variants that fitted some job, but needed more than the device has.
+        self._over_limits: set[str] = set()
         # A kernel object holds its arguments until it is enqueued.
         self._lock = ForkSafeLock()
 
@@ -109,8 +116,10 @@ class CompileContext:
         for variant in variants if job.moves or job.indexed else variants[-1:]:
             wanted = variant.name == forced if forced else variant.suits(job, self._on_gpu)
             launches = variant.launches(job) if wanted else None
-            if launches is not None and all(map(self._has_room_for, launches)):
-                return variant.name, launches
+            if launches is not None:
+                if all(map(self._has_room_for, launches)):
+                    return variant.name, launches
+                self._over_limits.add(variant.name)
         return None
 
     def _has_room_for(self, launch: Launch) -> bool:
@@ -174,6 +183,8 @@ class CompileContext:
                 arguments += extras
                 wait_for = [kernel(queue, global_size, local_size, *arguments, wait_for=wait_for)]
         dependencies.replace_by(wait_for[0])
+        if any(map(is_host_memory, tensors)):
+            hold_until_done(wait_for[0], buffers)
 
 
 @lru_cache(maxsize=8)

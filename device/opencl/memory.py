@@ -53,6 +53,11 @@ def _root(memory: Any) -> tuple[int, int]:
     return memory.int_ptr, 0
 
 
+def is_host_memory(tensor: Tensor) -> bool:
+    root, address = root_of(tensor)
+    return not root and bool(address)
+
+
 def require_whole_elements(tensors: Sequence[Tensor]) -> None:
     """The driver aligns what it allocates, but a buffer over host memory or SVM starts anywhere."""
     for tensor in tensors:

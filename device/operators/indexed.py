@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from padcheck.device.lowered import Shaped, apply
 from padcheck.device.move import Indexed, Job
 from padcheck.device.opencl.choice import BY_INDEX
-from padcheck.device.tensor import AnyArray
+from padcheck.device.operators.copying import copy
+from padcheck.device.tensor import AnyArray, as_array, info_of, is_array
 from padcheck.device.window import Window
 from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity import indices as validity
 from padcheck.reference.validity.gather import gather_shapes
 from padcheck.reference.validity.indices import check_index_tensor
 from padcheck.reference.validity.scatter import scatter_shapes
@@ -53,17 +57,47 @@ GATHER = partial(_Gather, gather_shapes)
 SCATTER = partial(_Scatter, scatter_shapes)
 
 
+def _require_valid_on_device(indices: AnyArray, table: AnyArray, axis: int, distinct: bool) -> None:
+    """The host back end looks at its indices itself. A device's must be waited for and fetched."""
+    if isinstance(as_array(indices), np.ndarray) or not is_array(table):
+        return
+    check_index_tensor(info_of(indices))
+    extent = table.shape[axis_number(axis, table.ndim)]
+    if indices.size:
+        dense = indices if indices.flags.c_contiguous else copy(indices)
+        validity.check_indices(dense.get(), extent, distinct)
+
+
 def gather(
-    x: AnyArray, indices: AnyArray, axis: int = 0, *, out: AnyArray | None = None
+    x: AnyArray,
+    indices: AnyArray,
+    axis: int = 0,
+    *,
+    out: AnyArray | None = None,
+    check_indices: bool = True,
 ) -> AnyArray:
-    """`np.take`. An index out of range is refused on the host, and gives zeros on a device."""
+    """`np.take`. An index out of range is refused.
+
+    On a device, `check_indices=False` saves the wait for the indices; a bad one then gives zeros.
+    """
+    if check_indices:
+        _require_valid_on_device(indices, x, axis, distinct=False)
     return apply(GATHER, [x, indices], out, axis=axis)
 
 
-def scatter(updates: AnyArray, indices: AnyArray, axis: int = 0, *, out: AnyArray) -> AnyArray:
+def scatter(
+    updates: AnyArray,
+    indices: AnyArray,
+    axis: int = 0,
+    *,
+    out: AnyArray,
+    check_indices: bool = True,
+) -> AnyArray:
     """out[..., indices[i], ...] = updates[..., i, ...]. The rest of `out` is kept.
 
-    The host refuses an index that is out of range or repeated. A device skips the first kind, and
-    gives each element of the second the value of any one of its updates.
+    An index that is out of range or repeated is refused. On a device, `check_indices=False` saves
+    the wait for the indices. The first kind is then skipped, and of the second any one wins.
     """
+    if check_indices:
+        _require_valid_on_device(indices, out, axis, distinct=True)
     return apply(SCATTER, [updates, indices], out, axis=axis)

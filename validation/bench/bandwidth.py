@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,7 @@ from padcheck.validation.runtimes.runtime import Runtime
 from padcheck.validation.targets.own import OWN, own_target
 from padcheck.validation.targets.target import Target
 
+INDEXED = ("gather", "scatter")
 _Entry: TypeAlias = tuple[Contestant | None, Timing]
 
 
@@ -41,6 +43,7 @@ class Measurement(msgspec.Struct):
     subjects: dict[str, Timing]
     peers: dict[str, Timing]
     group: str
+    keywords: dict[str, Any]
 
     def roof_share(self, subject: str) -> float | None:
         seconds = self.subjects[subject].seconds
@@ -131,6 +134,8 @@ class Bench:
     ) -> Measurement:
         workload, scene, moved, is_ring = ready
         own = own_target(workload.case.op)
+        if self.runtime.queue and workload.case.op in INDEXED:  # no peer on a GPU waits either
+            own = dataclasses.replace(own, keywords={"check_indices": False})
         subjects = {OWN: entered(scene, own, self.runtime, is_own=True)}
         subjects |= {target.name: self._target_entered(scene, target) for target in targets}
         others = _peers_entered(scene, peers)
@@ -151,4 +156,5 @@ class Bench:
             {name: timing for name, (_, timing) in subjects.items()},
             {name: timing for name, (_, timing) in others.items()},
             workload.group,
+            dict(own.keywords),
         )

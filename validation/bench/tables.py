@@ -100,6 +100,11 @@ def text(measurements: Sequence[Measurement]) -> str:
     if shares := spread(groups.get(RANDOM, [])):
         figures = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
         lines.append(f"{OWN}, share of the roof: {figures}")
+    lines += dict.fromkeys(
+        f"{OWN}'s {each.case['op']} was timed with {name}={value}"
+        for each in measurements
+        for name, value in each.keywords.items()
+    )
     timings = [pair for each in measurements for pair in (each.subjects | each.peers).items()]
     lines += dict.fromkeys(f"not timed: {name}: {t.note}" for name, t in timings if t.note)
     return "\n".join(lines)

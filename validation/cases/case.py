@@ -125,6 +125,17 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
         return sum(map(math.prod, [*self.shapes, *self.output_shapes]))
 
     @property
+    def span(self) -> int:
+        """Roughly how many elements there are to fill and compare, the gaps of a view included."""
+        shapes = *self.shapes, *self.output_shapes
+        spans = (
+            (spec.element_offset or 0)
+            + sum(abs(s) * n for s, n in zip(spec.element_strides or (), shape, strict=False))
+            for spec, shape in zip((*self.inputs, *self.outputs), shapes, strict=False)
+        )
+        return 0 if self.expect == "reject" else max(self.elements, *spans)
+
+    @property
     def id(self) -> str:
         """A hash of the canonical form without names. Stored files depend on the keys' order."""
         return hashlib.blake2b(msgspec.json.encode(self._keys(False)), digest_size=8).hexdigest()

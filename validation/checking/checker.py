@@ -6,19 +6,19 @@ import contextlib
 import dataclasses
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from padcheck.validation.cases.case import Case
 from padcheck.validation.cases.spelling import counted
 from padcheck.validation.checking.evidence import explain
 from padcheck.validation.checking.mismatch import Mismatch
-from padcheck.validation.checking.pieces import Excuses
+from padcheck.validation.checking.pieces import NAN_PAYLOADS, QUIETED_NANS, TIES, Excuses
 from padcheck.validation.checking.scene import Scene
 from padcheck.validation.checking.streamed import Stream, can_stream
 from padcheck.validation.checking.trouble import shortage
 from padcheck.validation.errors import Misuse, Unavailable, Unsupported, user_traceback
-from padcheck.validation.outcome import Effort, Failed, Limited, Outcome, Skipped, failure
+from padcheck.validation.outcome import Effort, Failed, Kind, Limited, Outcome, Skipped, failure
 from padcheck.validation.problems.inside import objection
 from padcheck.validation.problems.problem import Block, Problem
 from padcheck.validation.runtimes.runtime import CANARY_BYTES, Guard, Request, Runtime
@@ -40,6 +40,9 @@ _QUICK = Placement(Guard.FRONT, Guard.FRONT), Placement(Guard.BACK, Guard.BACK)
 _CAREFUL = Placement(Guard.FRONT, Guard.NONE), Placement(Guard.BACK, Guard.NONE), *_QUICK
 
 
+_UNGUARDED = Placement(Guard.NONE, Guard.NONE)
+
+
 class Checker:
     """`announce` is told of each kernel variant before it runs, so that a crash can be traced to
     it. `returned` is called whenever the target's code has ended."""
@@ -54,15 +57,37 @@ class Checker:
         self.target, self.runtime = target, runtime
         self._announce, self._returned = announce, returned
         ties, nan_payloads, quieted_nans = target.tolerance
-        quieted_nans &= not runtime.abilities.keeps_signalling_nans
+        quieted_nans &= runtime.abilities.is_simulated
         self._excuses = Excuses(ties, nan_payloads, quieted_nans)
         self._problem: Problem | None = None
         self._needs_plain_memory = self.is_aligned = False
+        # The kinds of failure to look past, in the case that is running.
+        self._waived: Collection[Kind] = ()
         # Whether the process can no longer be trusted with a case.
         self.is_broken = False
 
-    def check(self, case: Case, case_id: str, effort: Effort, in_sequence: bool = False) -> Outcome:
-        """One call. The cases in `after` are the caller's to run first."""
+    @property
+    def tolerances(self) -> list[str]:
+        applies = {
+            TIES: self._excuses.ties and "requantize" in self.target.domain.options,
+            NAN_PAYLOADS: self._excuses.nan_payloads,
+            QUIETED_NANS: self._excuses.quieted_nans,
+        }
+        return [words for words, is_on in applies.items() if is_on]
+
+    def check(
+        self,
+        case: Case,
+        case_id: str,
+        effort: Effort,
+        in_sequence: bool = False,
+        waived: Collection[Kind] = (),
+    ) -> Outcome:
+        """One call. The cases in `after` are the caller's to run first.
+
+        A call that fails only in `waived` ways passes, so that one fault hides no other.
+        """
+        self._waived = self.runtime.waived = waived
         try:
             if case.expect == "reject":
                 return self._refusal(case)
@@ -140,9 +165,15 @@ class Checker:
         if self._needs_plain_memory or self.is_aligned:
             caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
             if self.runtime.abilities.lends_parts:
-                caveat = "buffers of their own, with no canaries around them"
-        names = tuple(filter(None, variants))
-        return Outcome("passed", variants=names, is_empty=problem.is_empty, caveat=caveat)
+                caveat = "buffers of their own, with a canary behind and none in front"
+        return Outcome(
+            "passed",
+            variants=tuple(filter(None, variants)),
+            is_empty=problem.is_empty,
+            caveat=caveat,
+            tolerated=tuple(sorted(expectation.tolerated)),
+            over_limits=self.target.over_limits(self.runtime),
+        )
 
     def _runs(self, problem: Problem, seed: int | None) -> Iterator[Run]:
         chance = random.Random(seed) if seed is not None and self.target.has_many_runs else None
@@ -154,12 +185,16 @@ class Checker:
     ) -> Sequence[tuple[Placement, bool]]:
         """Each with whether its poison is inverted, which it is in every other one."""
         has_guards = self.runtime.abilities.has_guards
+        if has_guards and "out_of_bounds" in self._waived:
+            return [(_UNGUARDED, False), (_UNGUARDED, True)]
         every = _CAREFUL if effort and has_guards else _QUICK
+        if has_guards and self._waived:  # a waived write must not end the worker at a guard
+            every = _CAREFUL[:2] if "stray_write" in self._waived else _CAREFUL
         options = [(placement, placement.inputs is Guard.BACK) for placement in every]
         if isinstance(expectation, Stream):  # a run takes minutes, and its poison never matches
-            canaries = Placement(Guard.NONE, Guard.NONE), False
+            canaries = _UNGUARDED, False
             return [canaries, options[-1]] if effort and has_guards else options[-1:]
-        if effort is Effort.THOROUGH or not self.target.has_many_runs:
+        if effort is Effort.THOROUGH or self._waived or not self.target.has_many_runs:
             return options
         # The guard in front is exact for every size, so other cases see to that one.
         is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.problem.blocks)
@@ -183,11 +218,16 @@ class Checker:
         found = attempt(self._needs_plain_memory)
         if found is None:
             return
-        if self._may_need_plain_memory(found) and all(
-            attempt(True) is None and attempt(False) for _ in range(_PLAIN_MEMORY_TRIALS)
-        ):
-            self._needs_plain_memory = True
-            return
+        if self._may_need_plain_memory(found):
+            plain = attempt(True)
+            # An error that becomes a wrong output on plain memory had been hiding it.
+            is_unmasked = isinstance(plain, Mismatch) and found.kind == "error"
+            if (plain is None or is_unmasked) and all(
+                attempt(False) and bool(attempt(True)) == is_unmasked
+                for _ in range(_PLAIN_MEMORY_TRIALS)
+            ):
+                self._needs_plain_memory = True
+                return self._compare(expectation, run, placement, inverted, effort)
         if isinstance(found, Failed):
             raise found
         evidence = None
@@ -198,14 +238,15 @@ class Checker:
             ):
                 found.refine(other)
             is_small = found.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS
-            if effort is Effort.THOROUGH and is_small:
+            if effort is Effort.THOROUGH and is_small and not found.is_waived:
                 witness = self._again(self._on_other_data(found.problem), run, placement, inverted)
                 evidence = explain(self.target.operator, found, witness)
-        raise Failed(found.kind, found.message, evidence)
+        if not found.is_waived:
+            raise Failed(found.kind, found.message, evidence)
 
     def _may_need_plain_memory(self, found: Failed | Mismatch) -> bool:
         """A target may rely on what any allocator gives: whole buffers that start on 16 bytes."""
-        if self._needs_plain_memory or self.is_broken or self.target.has_many_runs:
+        if self._needs_plain_memory or self.is_broken or self.target.has_many_runs or self._waived:
             return False
         if self.runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
             return found.kind in ("error", "unwritten")
@@ -259,10 +300,12 @@ class Checker:
                 actual = runtime.read(piece.block, piece.offset, len(piece.after))
                 if not expectation.agrees(piece, actual):
                     if isinstance(expectation, Stream):
-                        raise expectation.failure(piece, actual)
+                        if (failed := expectation.failure(piece, actual)).kind in self._waived:
+                            continue
+                        raise failed
                     pieces = expectation.pieces(margins, inverted)
                     after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
-                    return Mismatch(expectation, margins, pieces, after)
+                    return Mismatch(expectation, margins, pieces, after, self._waived)
         return None
 
     @contextlib.contextmanager

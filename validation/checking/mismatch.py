@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +41,8 @@ class OutputFaults:
 
 
 class Mismatch:
-    """`outside` has, for each block, the addresses that had to keep their bytes and did not."""
+    """`outside` has, for each block, the addresses that had to keep their bytes and did not.
+    Faults of the `waived` kinds are left out."""
 
     def __init__(
         self,
@@ -49,8 +50,9 @@ class Mismatch:
         margins: Sequence[Margins],
         pieces: Sequence[Piece],
         after: Sequence[Array],
+        waived: Collection[Kind] = (),
     ) -> None:
-        self.scene, self.problem = scene, scene.problem
+        self.scene, self.problem, self._waived = scene, scene.problem, waived
         self.images: list[Image] = []
         for block, (front, _), piece, actual in zip(
             self.problem.blocks, margins, pieces, after, strict=True
@@ -75,8 +77,15 @@ class Mismatch:
         self.outside = {
             block: np.flatnonzero(differs) - self.images[block].front
             for block, differs in enumerate(differences)
-            if differs.any()
+            if differs.any() and self._kind_outside(block) not in waived
         }
+
+    def _kind_outside(self, block: int) -> Kind:
+        return "stray_write" if self.problem.blocks[block].is_written else "input_modified"
+
+    @property
+    def is_waived(self) -> bool:
+        return not self.outside and (not any(self._counts()) or self.kind in self._waived)
 
     @property
     def first_wrong(self) -> OutputFaults:
@@ -97,10 +106,8 @@ class Mismatch:
 
     @property
     def kind(self) -> Kind:
-        if not all(self.problem.blocks[block].is_written for block in self.outside):
-            return "input_modified"
-        if self.outside:
-            return "stray_write"
+        if kinds := set(map(self._kind_outside, self.outside)):
+            return "input_modified" if "input_modified" in kinds else "stray_write"
         return "wrong_value" if self._counts()[0] else "unwritten"
 
     @property

@@ -19,6 +19,11 @@ _POISON_BYTES = 8 * 16381
 _FLOATS = {2: DataType.FLOAT16, 4: DataType.FLOAT32, 8: DataType.FLOAT64}
 
 
+TIES = "either neighbour at a tie in requantization"
+NAN_PAYLOADS = "any NaN for a NaN"
+QUIETED_NANS = "a signalling NaN that the simulator quiets"
+
+
 class Piece(NamedTuple):
     """Bytes of one block from `offset` on. Where nothing may change, `after` is `before`."""
 
@@ -37,8 +42,11 @@ class Excuses(NamedTuple):
 
 
 class Expectation(ABC):
+    """`tolerated` has the tolerances that a run has needed so far."""
+
     def __init__(self, problem: Problem, excuses: Excuses) -> None:
         self.problem, self.excuses, self.dtype = problem, excuses, problem.dtype
+        self.tolerated: set[str] = set()
 
     @abstractmethod
     def pieces(self, margins: Sequence[Margins], inverted: bool) -> Iterable[Piece]:
@@ -66,9 +74,14 @@ class Expectation(ABC):
                 x.view(part.bits).reshape(-1, dtype.itemsize // part.itemsize) for x in (was, now)
             )
             excused |= ((old == new) | (is_nan(old, part) & is_nan(new, part))).all(axis=1)
+            if excused.any():
+                self.tolerated.add(NAN_PAYLOADS)
         # A kernel may move any type of a float's size as that float.
         if self.excuses.quieted_nans and (as_float := _FLOATS.get(dtype.itemsize)):
-            excused |= is_nan(was, as_float) & (now == was | 1 << as_float.fraction_bits - 1)
+            quieted = is_nan(was, as_float) & (now == was | 1 << as_float.fraction_bits - 1)
+            if (quieted & ~excused).any():
+                self.tolerated.add(QUIETED_NANS)
+            excused |= quieted
         wanted[suspects[excused]] = now[excused]
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.checking.pieces import Excuses, Expectation, Piece, poison
+from padcheck.validation.checking.pieces import TIES, Excuses, Expectation, Piece, poison
 from padcheck.validation.problems.problem import Problem, Role
 from padcheck.validation.runtimes.runtime import Margins
 
@@ -98,4 +98,6 @@ class Scene(Expectation):
             box = self.problem.outputs[0].box
             wanted, found = (box.view(self.elements(piece.block, x)) for x in (piece.after, actual))
             for neighbour in self._neighbours:
-                np.copyto(wanted, neighbour, where=found == neighbour)
+                if (is_neighbour := (found == neighbour) & (found != wanted)).any():
+                    self.tolerated.add(TIES)
+                    np.copyto(wanted, neighbour, where=is_neighbour)

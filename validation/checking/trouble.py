@@ -5,10 +5,16 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import shutil
 import tempfile
 
 _SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# torch, JAX, ONNX Runtime, OpenCV and C++ have no MemoryError, and say it in these words.
+_OUT_OF_MEMORY = re.compile(
+    "can't allocate memory|RESOURCE_EXHAUSTED|Failed to allocate memory|Insufficient memory"
+    "|std::bad_alloc"
+)
 # A compiler needs at least this much for its temporary files and its cache.
 _LEAST_FREE_BYTES = 1 << 20
 
@@ -16,7 +22,7 @@ _LEAST_FREE_BYTES = 1 << 20
 def shortage(error: BaseException | None) -> str | None:
     """What ran out, if this exception or one behind it says that something did."""
     for _ in range(8):
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
             return "there was not enough free memory"
         if isinstance(error, OSError) and error.errno in _SHORTAGES:
             return f"the machine ran short: {error.strerror}"

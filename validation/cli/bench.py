@@ -23,6 +23,7 @@ from padcheck.validation.bench.workloads import GIVEN, Workload, drawn_workloads
 from padcheck.validation.case_files import CaseFile
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say
+from padcheck.validation.cli.outputs import Outputs
 from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.json_files import write_file
 from padcheck.validation.operators import OPERATORS
@@ -140,7 +141,7 @@ def bench(
 ) -> int:
     """Bandwidth beside the roof and the installed peers, with every output checked."""
     settings = o.settings(device, target, op, 0, None, DEFAULT_TIMEOUT, 0)
-    o.require_writable([json_file])
+    outputs = Outputs({"benchmark": json_file}, files or ())
     if harness:
         if files or target or op or json_file or random:
             raise BadInput("--harness takes only --device")
@@ -168,6 +169,7 @@ def bench(
     targets = _loaded(target or ())
     libraries = installed_peers(info.type == "gpu") if peers else {}
     measurements, prepared = [], each_ready(workloads)
+    outputs.remove_earlier()
     try:
         for number, (workload, verdict) in enumerate(zip(workloads, verdicts, strict=True), 1):
             say(f"{number}/{len(workloads)} {workload.name}")

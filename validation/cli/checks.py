@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import os
 import secrets
 import shlex
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from padcheck.validation.case_files import CaseFile, Operators, write_case
+from padcheck.validation.case_files import CaseFile, Operators, case_path, write_case
 from padcheck.validation.cases.case import Case
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say, show_results
-from padcheck.validation.cli.outputs import Output, write_all
-from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.cli.outputs import OutputKind, Outputs, require_writable
+from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.generation.plan import Level
 from padcheck.validation.operators import OPERATORS
-from padcheck.validation.reports.baseline import write_baseline
-from padcheck.validation.reports.html_page import write_html
-from padcheck.validation.reports.junit import write_junit
-from padcheck.validation.reports.results import Failure, Results, write_results
+from padcheck.validation.reports.baseline import BaselineFile, write_baseline
+from padcheck.validation.reports.results import Failure, Results, read_results
 from padcheck.validation.running import journal as journals
+from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
 from padcheck.validation.runtimes.runtime import DeviceInfo
-from padcheck.validation.sessions.feeds import Budget, PlanFeed, replay_feed
+from padcheck.validation.sessions.feeds import Budget, Feed, replay_feed
 from padcheck.validation.sessions.session import (
     DEFAULT_MAX_FAILURES,
     DEFAULT_TIMEOUT,
@@ -39,93 +38,106 @@ from padcheck.validation.sessions.session import (
 )
 
 _MOST_REPLAY_SCREENS = 10
-_QUALIFY_FILES = ("journal.log", "results.json", "junit.xml", "report.html")
+_QUALIFY_FILES: dict[OutputKind, str] = {
+    "journal": "journal.log",
+    "results": "results.json",
+    "junit": "junit.xml",
+    "report": "report.html",
+}
 
 
-def _conduct(
-    command: str,
-    settings: Settings,
-    work: Callable[[Session, Meter], None],
-    prepare: Callable[[Session], None] = lambda session: None,
-) -> Results:
-    """Do the work in a session. A missing device gives incomplete results, like a lost one."""
-    meter = Meter()
-    with contextlib.ExitStack() as stack:
-        stack.callback(meter.stop)
-        try:
-            session = stack.enter_context(Session(command, settings, meter))
-        except Unavailable as error:
-            results = blank_results(command, DeviceInfo("no device", ""), settings.seed)
-            results.unfinished.append(str(error))
-            results.judge()
-            return results
-        prepare(session)
-        names = dict.fromkeys(info.name for info in session.targets)
-        say(f"device:  {session.roster.device.label}")
-        say(f"memory:  {session.results.memory_check}")
-        say(f"targets: {', '.join(names) or 'none has the chosen operators'}")
-        if unmatched := session.baseline.unmatched:
-            say(f"warning: {unmatched:,} baseline entries match no selected target and operator")
-        work(session, meter)
-        return session.finish()
+class _Command:
+    """What the checking commands share: a session, the console and the output files."""
+
+    def __init__(self, name: str, settings: Settings, outputs: Outputs, verbose: bool) -> None:
+        self._name, self._settings, self.outputs = name, settings, outputs
+        self._verbose, self.meter = verbose, Meter()
+        self.session: Session | None = None
+
+    def conduct(
+        self,
+        work: Callable[[Session], None],
+        prepare: Callable[[Session], None] = lambda session: None,
+    ) -> Results:
+        """A missing device gives incomplete results, like a lost one."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.meter.stop)
+            try:
+                session = stack.enter_context(Session(self._name, self._settings, self.meter))
+            except Unavailable as error:
+                device = DeviceInfo("no device", "")
+                results = blank_results(self._name, device, self._settings.seed)
+                results.unfinished.append(str(error))
+                results.judge()
+                return results
+            self.session = session
+            prepare(session)
+            say(f"device:  {session.roster.device.label}")
+            say(f"memory:  {session.results.memory_check}")
+            if unmatched := session.baseline.unmatched:
+                say(
+                    f"warning: {unmatched:,} baseline entries match no selected target and operator"
+                )
+            work(session)
+            return session.finish()
+
+    def check(
+        self, session: Session, feed: Feed, out: Path, journal: journals.Journal | None = None
+    ) -> None:
+        if (plan := session.results.plan) and self._verbose:
+            say(f"plan:    {plan.level}, seed {plan.seed}, hash {plan.hash}")
+        self.outputs.remove_earlier()
+        session.check(feed, journal)
+        session.triage()
+        _save_failures(session, out)
+
+    def end(
+        self,
+        results: Results,
+        baseline: Callable[[Path], None] | None = None,
+        every_failure: bool = False,
+    ) -> int:
+        show_results(results, every_failure, self._verbose)
+        is_misused = self.session and self.session.misuse
+        return self.outputs.write(
+            Exit.BAD_INPUT if is_misused else results.exit, [results], baseline
+        )
 
 
-def _check_plan(
-    session: Session, meter: Meter, feed: PlanFeed, journal: journals.Journal | None = None
-) -> None:
-    record = session.results.plan
-    assert record is not None
-    shard = f", shard {record.shard}/{record.shards}" if record.shards > 1 else ""
-    say(f"plan:    {record.level}, seed {record.seed}, hash {record.hash}{shard}")
-    meter.start(total=feed.total)
-    session.check(feed, journal)
-    session.triage()
+def _relative(path: str | Path) -> str:
+    """As a word of a command, which goes into files that are passed on."""
+    word = os.path.relpath(path) if os.path.isabs(path) else str(path)
+    return os.path.join(".", word) if word.startswith("-") else word
 
 
 def _replay_command(session: Session, failure: Failure, path: Path) -> str:
     settings = session.settings
-    words = [
-        "padcheck",
-        "replay",
-        os.path.join(".", path) if str(path).startswith("-") else str(path),
-    ]
+    words = ["padcheck", "replay", _relative(path)]
+    device = SIMULATOR if failure.simulated else settings.setup.device
     target = next(
         each
         for each in session.targets
         if (each.name, each.domain.op) == (failure.target, failure.op)
     )
-    words += ["--target", target.spec] if target.spec else []
-    words += ["--device", settings.setup.device] if settings.setup.device else []
+    words += ["--target", _relative(target.spec)] if target.spec else []
+    words += ["--device", device] if device else []
     words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
     return shlex.join(words)
+
+
+def _saved_as(folder: Path, failure: Failure) -> Path:
+    return case_path(folder, f"{failure.target}-{failure.op}-{failure.kind}", failure.id)
 
 
 def _save_failures(session: Session, folder: Path) -> None:
     for failure, _ in session.results.distinct_failures():
         if not failure.known:
-            label = f"{failure.target}-{failure.op}-{failure.kind}"
             try:
-                path = write_case(folder, label, json.loads(bytes(failure.case)), failure.id)
+                write_case(path := _saved_as(folder, failure), json.loads(bytes(failure.case)))
             except Unavailable as error:
                 say(f"warning: {error}")
             else:
                 failure.replay = _replay_command(session, failure, path)
-
-
-def _end(
-    results: Results,
-    json_file: Path | None,
-    junit: Path | None,
-    *more: Output,
-    every_failure: bool = False,
-) -> int:
-    show_results(results, every_failure)
-    return write_all(
-        results.exit,
-        (json_file, partial(write_results, results=results)),
-        (junit, partial(write_junit, runs=[results])),
-        *more,
-    )
 
 
 def run(
@@ -152,20 +164,36 @@ def run(
     out: o.FailuresDir = o.DEFAULT_OUT,
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
+    no_simulator: o.NoSimulator = False,
+    verbose: o.Verbose = False,
 ) -> int:
     """The deterministic gate: run a level's plan, and shrink what fails."""
     limit = 0 if save_baseline else max_failures
-    settings = o.settings(device, target, op, seed, jobs, timeout, limit, baseline, trigger_time)
+    settings = o.settings(
+        device, target, op, seed, jobs, timeout, limit, baseline, trigger_time, no_simulator
+    )
     part, budget = o.parse_shard(shard), o.budget(cases, time)
-    o.require_writable([json_file, junit, save_baseline])
+    outputs = Outputs({"results": json_file, "junit": junit, "baseline": save_baseline}, [baseline])
+    replaced = BaselineFile(path) if (path := outputs.earlier("baseline")) else None
+    settings = dataclasses.replace(
+        settings, finds_every_kind=bool(save_baseline), replaced=replaced
+    )
+    command = _Command("run", settings, outputs, verbose)
 
-    def work(session: Session, meter: Meter) -> None:
-        _check_plan(session, meter, session.plan_feed(level, part, budget))
-        _save_failures(session, out)
+    def work(session: Session) -> None:
+        feed = session.plan_feed(level, part, budget)
+        command.meter.start(total=feed.total)
+        command.check(session, feed, out)
 
-    results = _conduct("run", settings, work)
-    saved = None if results.interrupted else save_baseline
-    return _end(results, json_file, junit, (saved, partial(write_baseline, results=results)))
+    def save(path: Path) -> None:
+        earlier = list(filter(None, (settings.baseline, replaced)))
+        session = command.session
+        checked = session.tally.checked if session else ()
+        operators = session.roster.operators_by_name if session else OPERATORS
+        write_baseline(path, results, earlier, checked, operators)
+
+    results = command.conduct(work)
+    return command.end(results, None if results.interrupted else save)
 
 
 def fuzz(
@@ -184,25 +212,28 @@ def fuzz(
     baseline: o.BaselineFile = None,
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
+    no_simulator: o.NoSimulator = False,
+    verbose: o.Verbose = False,
 ) -> int:
     """Search for failing cases, and save the smallest of each cause. Ctrl-C keeps them."""
     seed = secrets.randbelow(1 << 31) if seed is None else seed
     settings = o.settings(
-        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time
+        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time, no_simulator
     )
     o.require_seconds("--time", time)
-    o.require_writable([json_file, junit], None if out == o.DEFAULT_OUT else out)
+    outputs = Outputs({"results": json_file, "junit": junit}, [baseline])
+    if out != o.DEFAULT_OUT:
+        require_writable(out, is_folder=True)
+    command = _Command("fuzz", settings, outputs, verbose)
 
-    def work(session: Session, meter: Meter) -> None:
+    def work(session: Session) -> None:
         say(f"search:  {time:g} s, seed {seed}")
         if out != o.DEFAULT_OUT:
             out.mkdir(parents=True, exist_ok=True)
-        meter.start(seconds=time)
-        session.check(session.fuzz_feed(time))
-        session.triage()
-        _save_failures(session, out)
+        command.meter.start(seconds=time)
+        command.check(session, session.fuzz_feed(time), out)
 
-    return _end(_conduct("fuzz", settings, work), json_file, junit)
+    return command.end(command.conduct(work))
 
 
 def replay(
@@ -217,10 +248,14 @@ def replay(
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
+    no_simulator: o.NoSimulator = False,
+    verbose: o.Verbose = False,
 ) -> int:
     """Run exactly these cases, against every guard and kernel variant."""
-    settings = o.settings(device, target, op, seed, jobs, timeout, 0)
-    o.require_writable([json_file, junit])
+    settings = o.settings(device, target, op, seed, jobs, timeout, 0, no_simulator=no_simulator)
+    settings = dataclasses.replace(settings, finds_every_kind=True)
+    outputs = Outputs({"results": json_file, "junit": junit}, files)
+    command = _Command("replay", settings, outputs, verbose)
     stored, cases = list(map(CaseFile, files)), list[Case]()
 
     def chosen(operators: Operators) -> list[Case]:
@@ -238,14 +273,13 @@ def replay(
         cases[:] = cases or chosen(session.roster.operators_by_name)
         session.select_operators({case.op for case in cases})
 
-    def work(session: Session, meter: Meter) -> None:
-        meter.start(total=len(cases))
+    def work(session: Session) -> None:
+        outputs.remove_earlier()
+        command.meter.start(total=len(cases))
         session.check(replay_feed(session.tally, cases))
 
-    results = _conduct("replay", settings, work, prepare)
-    return _end(
-        results, json_file, junit, every_failure=len(results.failures) <= _MOST_REPLAY_SCREENS
-    )
+    results = command.conduct(work, prepare)
+    return command.end(results, every_failure=len(results.failures) <= _MOST_REPLAY_SCREENS)
 
 
 def qualify(
@@ -265,33 +299,41 @@ def qualify(
     trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
     baseline: o.BaselineFile = None,
     shard: o.ShardText = "1/1",
+    no_simulator: o.NoSimulator = False,
+    verbose: o.Verbose = False,
 ) -> int:
     """Qualify a device: a long run that survives being killed, and a report to sign off on."""
     settings = o.settings(
-        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time
+        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time, no_simulator
     )
     part = o.parse_shard(shard)
-    o.require_writable(folder=out)
-    log, results_file, junit, page = paths = [out / name for name in _QUALIFY_FILES]
+    require_writable(out, is_folder=True)
+    log, _, _, page = paths = [out / name for name in _QUALIFY_FILES.values()]
     if resume and overwrite:
         raise BadInput("--resume keeps the earlier run and --overwrite drops it; choose one")
     if any(path.exists() for path in paths) and not overwrite and not (resume and log.exists()):
         advice = "--resume to go on with it, " if log.exists() else ""
         raise BadInput(f"{out} holds an earlier run; use {advice}--overwrite or another --out")
 
-    def work(session: Session, meter: Meter) -> None:
+    outputs = Outputs(dict(zip(_QUALIFY_FILES, paths, strict=True)), [baseline])
+    earlier = read_results(path).failures if (path := outputs.earlier("results")) else []
+    command = _Command("qualify", settings, outputs, verbose)
+
+    def work(session: Session) -> None:
         feed = session.plan_feed(level, part, Budget())
         with contextlib.closing(journals.Journal(log, session.pool.ledger)) as journal:
             journal.begin(_header(session), resume)
-            for stale in *paths[1:], *(out / "failures").glob(f"*-{'[0-9a-f]' * 16}.json"):
-                stale.unlink(missing_ok=True)
-            _check_plan(session, meter, feed, journal)
-        _save_failures(session, out / "failures")
+            for failure in earlier:
+                if failure.replay:
+                    _saved_as(out / "failures", failure).unlink(missing_ok=True)
+            command.meter.start(total=feed.total)
+            command.check(session, feed, out / "failures", journal)
 
-    results = _conduct("qualify", settings, work)
+    results = command.conduct(work)
     if results.plan is None:  # nothing ran, so whatever is in --out stays
-        return _end(results, None, None)
-    status = _end(results, results_file, junit, (page, partial(write_html, runs=[results])))
+        command.outputs = Outputs({})
+        return command.end(results)
+    status = command.end(results)
     if page.exists():
         say(f"report: {page}")
     if results.interrupted:

@@ -86,11 +86,11 @@ class Meter:
             self._bar = None
 
 
-def show_results(results: Results, every_failure: bool = False) -> None:
+def show_results(results: Results, every_failure: bool = False, verbose: bool = False) -> None:
     shown = (
         [(each, 1) for each in results.failures] if every_failure else results.distinct_failures()
     )
-    say("\n" + summary_text(results).rstrip())
+    say("\n" + summary_text(results, verbose).rstrip())
     for failure, count in shown:
         title, _, rest = failure_screen(failure, count).partition("\n")
         say("\n" + title, "bold yellow" if failure.known else "bold red")

@@ -18,7 +18,6 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 import padcheck
 from padcheck.validation.cli import bench, checks, selftest, tools
-from padcheck.validation.cli.outputs import remove_stale
 from padcheck.validation.errors import BadInput, Exit, Unavailable
 from padcheck.validation.reports.text import printable
 
@@ -106,7 +105,6 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, _hung_up)
-    remove_stale(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Hypothesis would otherwise leave a cache folder wherever padcheck is run.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -74,6 +73,13 @@ LevelName = Annotated[Level, typer.Option(case_sensitive=False, help="Which plan
 BaselineFile = Annotated[
     Path | None, typer.Option("--baseline", help="Known failures: a baseline or a results file.")
 ]
+NoSimulator = Annotated[
+    bool, typer.Option("--no-simulator", help="Run no case of an OpenCL target in Oclgrind too.")
+]
+Verbose = Annotated[
+    bool,
+    typer.Option("--verbose", "-v", help="Also show modes, variants, files and drivers' warnings."),
+]
 ShardText = Annotated[str, typer.Option("--shard", metavar="I/N", help="Run part I (from 1) of N.")]
 
 
@@ -105,19 +111,6 @@ def budget(cases: int | None, seconds: float | None) -> Budget:
     return Budget(cases, math.inf if seconds is None else require_seconds("--time", seconds))
 
 
-def require_writable(files: Sequence[Path | None] = (), folder: Path | None = None) -> None:
-    """Found out before the run, and not after it."""
-    for path in filter(None, (*files, folder)):
-        nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
-        wants_folder = nearest != path or path is folder
-        if nearest.is_dir() != wants_folder:
-            raise BadInput(
-                f"cannot write {path}: {nearest} is {'not a' if wants_folder else 'a'} directory"
-            )
-        if not os.access(nearest, os.W_OK):
-            raise BadInput(f"cannot write {path}: no permission for {nearest}")
-
-
 def settings(
     device: str | None,
     targets: Sequence[str] | None,
@@ -128,6 +121,7 @@ def settings(
     max_failures: int,
     baseline: Path | None = None,
     trigger_time: float = DEFAULT_TRIGGER_SECONDS,
+    no_simulator: bool = True,
 ) -> Settings:
     if device is not None and not device.strip():
         raise BadInput("--device is empty; leave it out for the default device")
@@ -140,4 +134,5 @@ def settings(
         max_failures,
         baselines.BaselineFile(baseline) if baseline else None,
         trigger_time and require_seconds("--trigger-time", trigger_time),
+        simulates=not no_simulator,
     )

@@ -10,13 +10,11 @@ import typer
 
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import say, show_results
-from padcheck.validation.cli.outputs import write_all
+from padcheck.validation.cli.outputs import Outputs, require_writable
 from padcheck.validation.errors import BadInput, Exit, Unavailable
-from padcheck.validation.reports.baseline import write_baseline
-from padcheck.validation.reports.html_page import write_html
-from padcheck.validation.reports.junit import write_junit
+from padcheck.validation.reports.baseline import BaselineFile, write_baseline
 from padcheck.validation.reports.merge import merge
-from padcheck.validation.reports.results import read_results, write_results
+from padcheck.validation.reports.results import read_results
 from padcheck.validation.reports.text import headline, table
 from padcheck.validation.running.messages import Setup
 from padcheck.validation.running.pool import Pool
@@ -73,7 +71,7 @@ def new(
     (name, *others) = o.operator_names([op])
     if others:
         raise BadInput("name one operator")
-    o.require_writable([file])
+    require_writable(file)
     for line in write_starter(name, file, kind):
         say(line)
     return Exit.CONFORMS
@@ -87,9 +85,13 @@ def report(
     save_baseline: Annotated[
         Path | None, typer.Option(help="Write the failures as a baseline.")
     ] = None,
+    verbose: o.Verbose = False,
 ) -> int:
     """Merge shards, and set several devices side by side. Exits with the worst verdict."""
-    o.require_writable([html, json_file, junit, save_baseline])
+    outputs = Outputs(
+        {"report": html, "junit": junit, "results": json_file, "baseline": save_baseline}, files
+    )
+    earlier = [BaselineFile(path) for path in [outputs.earlier("baseline")] if path]
     runs = merge([(path, read_results(path)) for path in files])
     if len(runs) > 1 and (json_file or save_baseline):
         raise BadInput(
@@ -98,7 +100,7 @@ def report(
     rows = [("device", "level", "verdict", "passed", "failed", "skipped")]
     for results in runs:
         say(f"device: {results.device.label}")
-        show_results(results)
+        show_results(results, verbose=verbose)
         say()
         summary, level = results.summary, results.plan.level if results.plan else results.command
         numbers = f"{summary.passed:,}", f"{summary.failed:,}", f"{summary.skipped:,}"
@@ -107,10 +109,6 @@ def report(
         say("\n".join(table(rows, left=3)))
     exits = {results.exit for results in runs}
     status = Exit.CONFORMS if exits == {Exit.CONFORMS} else Exit.INCOMPLETE
-    return write_all(
-        Exit.FAILS if Exit.FAILS in exits else status,
-        (html, partial(write_html, runs=runs)),
-        (junit, partial(write_junit, runs=runs)),
-        (json_file, partial(write_results, results=runs[0])),
-        (save_baseline, partial(write_baseline, results=runs[0])),
-    )
+    outputs.remove_earlier()
+    save = partial(write_baseline, results=runs[0], earlier=earlier)
+    return outputs.write(Exit.FAILS if Exit.FAILS in exits else status, runs, save)

@@ -5,21 +5,36 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 # The digest of a file that the target writes itself. It follows from the others.
 PRODUCT = "product"
-_PACKAGE = "package "
+_PACKAGE, _BUILT = "package ", "built by "
 
 
 class FileRecord(msgspec.Struct, frozen=True):
     """`name` is the path from the target's folder, which holds across checkouts. An installed
-    package stands as "package NAME", with its version for a digest."""
+    package stands as "package NAME", with its version for a digest, and what `padcheck.build`
+    made as "built by COMPILER SOURCES"."""
 
     path: str
     name: str
     sha256: str
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not self.path.startswith((_PACKAGE, _BUILT))
+
+    def relative_to(self, folder: str | Path) -> FileRecord:
+        is_absolute = os.path.isabs(self.path)
+        return replace(self, path=os.path.relpath(self.path, folder)) if is_absolute else self
+
+
+def built_record(name: str, digest: str) -> FileRecord:
+    return FileRecord(_BUILT + name, _BUILT + name, digest)
 
 
 def package_record(name: str, version: str) -> FileRecord:
@@ -64,7 +79,9 @@ class Ledger:
 
     @property
     def records(self) -> list[FileRecord]:
-        return [each for path, each in sorted(self._records.items()) if path not in self._products]
+        """Those in the target's folder come first, and packages last."""
+        records = [each for path, each in self._records.items() if path not in self._products]
+        return sorted(records, key=lambda x: (not x.is_on_disk, x.name.count("../"), x.name))
 
     def changed(self) -> list[str]:
         """The files that two workers saw differently, or that are no longer as they were seen."""
@@ -72,5 +89,5 @@ class Ledger:
             record.name
             for record in self.records
             if record.path in self._conflicts
-            or (not record.path.startswith(_PACKAGE) and digest_of(record.path) != record.sha256)
+            or (record.is_on_disk and digest_of(record.path) != record.sha256)
         ]

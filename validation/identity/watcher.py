@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -16,14 +18,18 @@ from typing import Any
 from padcheck.validation.identity.ledger import (
     PRODUCT,
     FileRecord,
+    built_record,
     digest_of,
     files_in,
     package_record,
 )
-from padcheck.validation.identity.places import is_users, package_folders
+from padcheck.validation.identity.places import is_installed, is_users
 
 _SOURCES = (".cl", ".clh", ".h", ".hpp", ".inc", ".c", ".cc", ".cpp", ".cu", ".cuh", ".ptx", ".s")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)', re.MULTILINE)
+_INCLUDE_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
+# `padcheck.build` raises this audit event, with a name and a digest for what it made.
+BUILT_EVENT = "padcheck.built"
 _WRITING = os.O_WRONLY | os.O_RDWR
 # padcheck records the versions of these itself.
 _OWN_PACKAGES = ("numpy", "ml_dtypes", "pyopencl", "pytools", "platformdirs", "cloudpickle")
@@ -39,10 +45,12 @@ _Visitor = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctyp
 
 
 class Watcher:
-    """`folder` is the target's, and `scratch` holds what this run makes and then deletes."""
+    """`file` is the target's, and `scratch` holds what this run makes and then deletes."""
 
-    def __init__(self, folder: str, scratch: str) -> None:
-        self._folder, self._scratch = folder, os.path.realpath(scratch) + "/"
+    def __init__(self, file: Path | None, scratch: str) -> None:
+        self._folder, self._scratch = file.parent if file else ".", os.path.realpath(scratch) + "/"
+        self._label = os.path.relpath(file) if file else "the caller"
+        self._builds: Counter[str] = Counter()
         self._seen: set[str] = set()
         self._fresh: list[FileRecord] = []
         self._included: set[tuple[str, tuple[str, ...]]] = set()
@@ -118,12 +126,17 @@ class Watcher:
     def _note_package(self, name: str) -> None:
         if "." not in name and name not in _OWN_PACKAGES and sys.modules[name]:
             file, version = map(vars(sys.modules[name]).get, ("__file__", "__version__"))
-            if file and version and os.path.realpath(file).startswith(package_folders()):
+            if file and version and is_installed(os.path.realpath(file)):
                 self._fresh.append(package_record(name, str(version)))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not self._is_paused and not isinstance(arguments[0], int):
             self.note(os.fsdecode(arguments[0]), is_product=bool(arguments[2] & _WRITING))
+        elif event == BUILT_EVENT:
+            name, digest = arguments
+            self._builds[name] += 1  # the same sources may be built with other options
+            again = f" ({self._builds[name]})" if self._builds[name] > 1 else ""
+            self._fresh.append(built_record(f"{name}{again} in {self._label}", digest))
         elif event == "os.rename" and not self._is_paused:
             self.note(os.fsdecode(arguments[1]), is_product=True)
         elif event in ("subprocess.Popen", "os.system") and not self._is_paused:
@@ -170,9 +183,15 @@ class Watcher:
         """A compiler was given this source and these words, which may name files and folders."""
         words = [word.replace('"', "").replace("'", "").replace("\\", "") for word in words]
         pairs = list(zip(["", *words], words, strict=False))
-        folders = [word.removeprefix("-I") for last, word in pairs if "-I" in (last, word[:2])]
-        search = tuple(os.path.join(folder, each) for each in ("", *folders))
+
+        def values(*flags: str) -> list[str]:
+            joined = [x.removeprefix(flag) for x in words for flag in flags if x.startswith(flag)]
+            return [*filter(None, joined), *(word for last, word in pairs if last in flags)]
+
+        search = tuple(os.path.join(folder, each) for each in ("", *values(*_INCLUDE_FLAGS)))
         with self._paused():
+            for place, name, suffix in itertools.product(values("-L"), values("-l"), ("a", "so")):
+                self.note(os.path.join(folder, place, f"lib{name}.{suffix}"))
             for last, word in pairs:
                 if last == "-o":
                     self.note(os.path.join(folder, word), is_product=True)

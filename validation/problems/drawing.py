@@ -19,6 +19,9 @@ _ATTEMPTS = 12
 _FAITHFUL_ATTEMPTS = 4
 _MOST_GROWTH = 4
 _ALWAYS_SMALL = 1 << 18
+# Position data of one byte, and special data of one or two, repeat after so many elements. That
+# would hide a 16-bit index.
+_SHORT_PERIOD = 1 << 16
 
 
 def draw(
@@ -34,6 +37,15 @@ def draw(
         elif attempt >= _FAITHFUL_ATTEMPTS and hints.shape and not hints.is_huge:
             hints = hints._replace(shape=_nudged(hints.shape, sampler))
     return None
+
+
+def refusal(operator: Operator, sampler: Sampler, hints: Hints) -> str:
+    """Why the operator refuses a case that follows these hints. Nothing, if it takes one."""
+    try:
+        _attempt(operator, sampler, hints)
+    except InvalidArgument as refused:
+        return refused.message
+    return ""
 
 
 def _nudged(shape: Shape, sampler: Sampler) -> Shape:
@@ -65,6 +77,9 @@ def _attempt(operator: Operator, sampler: Sampler, hints: Hints) -> Case | None:
         return None
     case = operator.form.draw_outputs(sampler, hints, call, case, results)
     case = operator.canonical(case, results)
+    repeats = dtype.itemsize <= {"position": 1, "special": 2}.get(data, 0)
+    if repeats and sum(spec.info(dtype).allocation for spec in case.inputs) > _SHORT_PERIOD:
+        case = case.changed(data="random")
     is_narrowed = domain.max_extent or domain.arguments or domain.input_counts
     return case if not is_narrowed or admits(operator, domain, case) else None
 

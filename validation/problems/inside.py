@@ -36,7 +36,7 @@ def objection(operator: Operator, domain: Domain, problem: Problem) -> str | Non
     if call.rank not in domain.ranks:
         return f"rank {call.rank}"
     for name, values in domain.arguments.items():
-        if not _is_among(operator.arguments[name], problem.arguments[name], values, call):
+        if not is_among(operator.arguments[name], problem.arguments[name], values, call):
             return f"{name} {call.arguments[name]}"
     if domain.input_counts and len(problem.case.inputs) not in domain.input_counts:
         return f"{len(problem.case.inputs)} inputs"
@@ -58,7 +58,7 @@ def objection(operator: Operator, domain: Domain, problem: Problem) -> str | Non
     return None
 
 
-def _is_among(kind: Argument, resolved: Any, values: tuple[Any, ...], call: Call) -> bool:
+def is_among(kind: Argument, resolved: Any, values: tuple[Any, ...], call: Call) -> bool:
     for value in values:
         with contextlib.suppress(InvalidArgument):
             other = kind.resolved(value, call)

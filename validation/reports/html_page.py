@@ -14,10 +14,12 @@ from padcheck.validation.reports.text import (
     LEGEND,
     case_text,
     coverage_text,
+    details,
     headline,
     modes_of,
     printable,
     remarks,
+    scope,
     what_happened,
 )
 
@@ -53,6 +55,8 @@ def write_html(path: Path, runs: Sequence[Results]) -> None:
         headline=headline,
         coverage_text=coverage_text,
         remarks=remarks,
+        details=details,
+        scope=scope,
         what_happened=what_happened,
         legend=LEGEND,
         dtypes=list(DataType),

@@ -11,7 +11,13 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from padcheck.validation.json_files import write_file
 from padcheck.validation.reports.results import Results, Subject
-from padcheck.validation.reports.text import failure_screen, printable, verdict_line, what_happened
+from padcheck.validation.reports.text import (
+    failure_screen,
+    printable,
+    simulation_text,
+    verdict_line,
+    what_happened,
+)
 
 
 def _test(
@@ -20,13 +26,15 @@ def _test(
     test = TestCase(printable(name), printable(classname))
     if result:
         outcome = result(printable(message))
-        outcome.text = printable(text)
+        outcome.text = printable(text or message)  # GitLab shows only the text
         test.result = [outcome]
+    elif message:
+        test.system_out = printable(message)
     return test
 
 
 def _tests(results: Results, subject: Subject) -> list[TestCase]:
-    classname, tests = f"{subject.target}.{subject.op}", []
+    classname, tests = f"{subject.target}.{subject.op} on {results.device.name}", []
     for failure, count in results.distinct_failures():
         if (failure.target, failure.op) == (subject.target, subject.op):
             name = f"{failure.kind}: {failure.cause}" if failure.cause else failure.kind
@@ -40,6 +48,10 @@ def _tests(results: Results, subject: Subject) -> list[TestCase]:
         if cell.failed > cell.known:
             result = Failure
         tests.append(_test(classname, f"{cell.mode} {cell.dtype}".strip(), result, counts))
+    if simulator := subject.simulator:
+        result = Skipped if simulator.reason or simulator.known or not simulator.passed else None
+        result = Failure if simulator.failed > simulator.known else result
+        tests.append(_test(classname, "in the simulator", result, simulation_text(simulator)))
     for skip in subject.skips:
         tests.append(_test(classname, f"skipped: {skip.reason}", Skipped, f"{skip.count} cases"))
     return tests
@@ -54,8 +66,10 @@ def write_junit(path: Path, runs: Sequence[Results]) -> None:
         )
         # An incomplete run has no failing test, and must not look green.
         result = {"fails": Failure, "incomplete": Error, "interrupted": Error}.get(results.verdict)
+        line = verdict_line(results)
+        text = "\n".join([line, *results.reasons])
         suite.add_testcase(
-            _test("padcheck", "verdict", result, verdict_line(results), "\n".join(results.reasons))
+            _test(f"padcheck on {results.device.name}", "verdict", result, line, text)
         )
         report.append(suite)
     report.update_statistics()

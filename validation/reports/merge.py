@@ -83,9 +83,7 @@ def _files(group: _Files) -> list[FileRecord]:
                     raise BadInput(
                         f"{other_path} and {path} checked different versions of {record.name}"
                     )
-    return sorted(
-        {record.name: record for _, record in seen.values()}.values(), key=lambda x: x.name
-    )
+    return list({record.name: record for _, record in seen.values()}.values())
 
 
 def _joined(group: _Files) -> Results:
@@ -103,6 +101,7 @@ def _joined(group: _Files) -> Results:
         whole.failures += results.failures
         whole.unexpected_passes += results.unexpected_passes
         whole.notes += results.notes
+        whole.driver_output = list(dict.fromkeys(whole.driver_output + results.driver_output))
         waivers = {(x.target, x.op, x.kind, x.trigger): x for x in whole.waivers}
         for x in results.waivers:
             if (same := waivers.setdefault((x.target, x.op, x.kind, x.trigger), x)) is not x:
@@ -120,12 +119,20 @@ def _both(first: Coverage, second: Coverage) -> Coverage:
     met = int(first.met or "0", 16) | int(second.met or "0", 16)
     missing = [name for name in first.missing if name in second.missing]
     is_cut = first.is_cut_by_budget or second.is_cut_by_budget
-    return Coverage(met.bit_count(), first.feasible_pairs, is_cut, missing, f"{met:x}")
+    unreached = [name for name in first.unreached if name in second.unreached]
+    planned, feasible = first.planned + second.planned, first.feasible_pairs
+    return Coverage(met.bit_count(), feasible, is_cut, missing, f"{met:x}", unreached, planned)
 
 
 def _add(subject: Subject, more: Subject) -> None:
     if subject.coverage and more.coverage:
         subject.coverage = _both(subject.coverage, more.coverage)
+    if subject.simulator and more.simulator:
+        subject.simulator.add(more.simulator)
+        subject.simulator.reason = subject.simulator.reason or more.simulator.reason
+    subject.over_limits = sorted({*subject.over_limits, *more.over_limits})
+    for words, count in more.tolerances.items():
+        subject.tolerances[words] = subject.tolerances.get(words, 0) + count
     subject.empty += more.empty
     subject.caveats = dict(Counter(subject.caveats) + Counter(more.caveats))
     subject.dropped += more.dropped

@@ -18,6 +18,8 @@ from padcheck.validation.outcome import Evidence, Kind, Outcome
 from padcheck.validation.runtimes.runtime import DeviceInfo
 
 VERSION = 1
+_MOST_DROPS_OF_AN_EMPTY_SHARD = 100
+_LEAST_SHARE_RUN = 0.1
 Verdict: TypeAlias = Literal["conforms", "known_failures", "fails", "incomplete", "interrupted"]
 EXITS: dict[Verdict, Exit] = {
     "conforms": Exit.CONFORMS,
@@ -41,13 +43,14 @@ class Original(Struct, frozen=True):
     id: str
     kind: Kind
     case: msgspec.Raw
+    simulated: bool = False
 
 
 class Failure(Struct, omit_defaults=True):
     """One failing case. `distinct` marks the one shown for its cause, which has any `trigger`.
 
     `cause` is the words of the trigger that it lies in. `listed_as` is another kind that the
-    baseline has for it.
+    baseline has for it. One that is `simulated` shows in the simulator, beside the device.
     """
 
     target: str
@@ -66,6 +69,7 @@ class Failure(Struct, omit_defaults=True):
     cause: str = ""
     trigger: Trigger | None = None
     listed_as: Kind | None = None
+    simulated: bool = False
 
     @property
     def group(self) -> tuple[str, str, Kind, bool, str]:
@@ -99,7 +103,8 @@ class Waiver(Struct):
 class Coverage(Struct, frozen=True):
     """How many of the feasible pairs of features were run. `met` has a bit for each, to merge by.
 
-    `missing` names the plan's types, modes and ranks that got no case.
+    `missing` names the plan's types, modes and ranks that got no case, and `unreached` those that
+    the target names, its arguments' values too. `planned` counts the cases that were to run.
     """
 
     pairs: int
@@ -107,6 +112,8 @@ class Coverage(Struct, frozen=True):
     is_cut_by_budget: bool = False
     missing: list[str] = []
     met: str = ""
+    unreached: list[str] = []
+    planned: int = 0
 
 
 class Counts(Struct):
@@ -133,6 +140,12 @@ class Cell(Counts, kw_only=True):
     dtype: str
 
 
+class Simulation(Counts):
+    """The cases that also ran in the simulator. `reason` says why it skipped any, or ran none."""
+
+    reason: str = ""
+
+
 class Skip(Struct):
     """`declared` if it is for a limit that the device declares. `example` is one such case."""
 
@@ -144,7 +157,8 @@ class Skip(Struct):
 
 class Subject(Struct):
     """One operator of one target. `dropped` counts what it turned down, and `empty` the passes
-    that compared no element. `caveats` counts passes that got less than its `checks`."""
+    that compared no element. `caveats` counts passes that got less than its `checks`, and
+    `tolerances` those that needed each. Variants that are `over_limits` need a larger device."""
 
     target: str
     op: str
@@ -157,6 +171,9 @@ class Subject(Struct):
     checks: str = ""
     caveats: dict[str, int] = {}
     coverage: Coverage | None = None
+    tolerances: dict[str, int] = {}
+    over_limits: list[str] = []
+    simulator: Simulation | None = None
 
     @property
     def label(self) -> str:
@@ -204,12 +221,22 @@ class Results(Struct, kw_only=True):
     # Of merged shards that ran on different processors.
     processors: list[str] = []
     notes: list[str] = []
+    # What drivers printed while they built kernels.
+    driver_output: list[str] = []
     waivers: list[Waiver] = []
     failures: list[Failure]
 
     @property
     def exit(self) -> Exit:
         return EXITS[self.verdict]
+
+    @property
+    def simulation(self) -> Simulation:
+        total = Simulation()
+        for each in filter(None, (subject.simulator for subject in self.subjects)):
+            total.add(each)
+            total.reason = total.reason or each.reason
+        return total
 
     def distinct_failures(self) -> list[tuple[Failure, int]]:
         """The failure shown for each group, new ones first, with the number of its cases."""
@@ -238,8 +265,10 @@ class Results(Struct, kw_only=True):
                     f"{subject.label}: {subject.dropped:,} dropped by where= or Unsupported"
                 )
             total = subject.total()
+            # A shard may get few cases or none, so only the merged run must have a pass.
+            needs_pass = not is_shard or subject.dropped > _MOST_DROPS_OF_AN_EMPTY_SHARD
             if not total.passed and not self.unfinished and total.failed == total.known:
-                gaps.append(f"{subject.label}: no case passed")
+                gaps += [f"{subject.label}: no case passed"] * needs_pass
             elif is_whole and total.failed == total.known:
                 gaps += [f"{subject.label}: {gap}" for gap in self._thinness(subject)]
         return gaps
@@ -248,13 +277,24 @@ class Results(Struct, kw_only=True):
         total, coverage = subject.total(), subject.coverage
         if subject.empty == total.passed:
             return ["every case that passed was empty, so no element was compared"]
+        ran = total.passed + total.failed + total.skipped
+        if coverage and subject.dropped and ran < _LEAST_SHARE_RUN * coverage.planned:
+            return [
+                f"only {ran:,} of {coverage.planned:,} cases ran, since where= or Unsupported"
+                " dropped the rest; declare the domain with ranks=, arguments= and the like"
+            ]
+        if coverage and coverage.is_cut_by_budget and coverage.missing:
+            return [f"the budget left no case for {', '.join(coverage.missing)}"]
+        if coverage and coverage.unreached:
+            return [f"no case ran with {name}" for name in coverage.unreached]
         if coverage and coverage.is_cut_by_budget:
-            lacking = f"the budget left no case for {', '.join(coverage.missing)}"
-            return [lacking] if coverage.missing else []
+            return []
         if not self.plan or self.plan.level == "huge" or total.failed:
             return []
         return [
-            f"no case ran variant {name}" for name, count in subject.variants.items() if not count
+            f"no case ran variant {name}"
+            for name, count in subject.variants.items()
+            if not count and name not in subject.over_limits
         ]
 
     def judge(self) -> None:
@@ -263,7 +303,8 @@ class Results(Struct, kw_only=True):
         for subject in self.subjects:
             summary.add(subject.total())
         new = max(summary.failed - summary.known, sum(not f.known for f in self.failures))
-        red = [counted(new, "new failing case" if summary.known else "failing case")] if new else []
+        known = summary.known or self.simulation.known
+        red = [counted(new, "new failing case" if known else "failing case")] if new else []
         if self.unexpected_passes:
             listed = f"{len(self.unexpected_passes):,} passed that the baseline lists as failing"
             red.append(f"{listed}; if the fault is mended, save the baseline again")
@@ -274,7 +315,7 @@ class Results(Struct, kw_only=True):
         elif red or gaps:
             self.verdict = "fails" if red else "incomplete"
         else:
-            self.verdict = "known_failures" if summary.known else "conforms"
+            self.verdict = "known_failures" if known else "conforms"
 
 
 def write_results(path: Path, results: Results) -> None:

@@ -10,7 +10,14 @@ from typing import Any
 
 from padcheck.validation.cases.spelling import counted
 from padcheck.validation.outcome import Evidence
-from padcheck.validation.reports.results import HEADLINES, Counts, Failure, Results, Subject
+from padcheck.validation.reports.results import (
+    HEADLINES,
+    Counts,
+    Failure,
+    Results,
+    Simulation,
+    Subject,
+)
 
 WIDTH = 100
 LEGEND = {"X": "wrong", "?": "never written", "!": "must not be written"}
@@ -47,6 +54,8 @@ def _brief_case(keys: Any) -> str:
 
 def what_happened(failure: Failure) -> str:
     notes = [f" (variant: {failure.variant})"] if failure.variant else []
+    if failure.simulated:
+        notes.append("\n(seen in the simulator)")
     if failure.listed_as:
         notes.append(f" (the baseline has {failure.listed_as} for this case)")
     return "".join([failure.message, *notes])
@@ -118,14 +127,39 @@ def verdict_line(results: Results) -> str:
     counts = (
         f"{summary.passed:,} passed, {summary.failed:,} failed{known}, {summary.skipped:,} skipped"
     )
-    return f"{headline(results)}: {counts}{resumed} in {results.seconds:.1f} s"
+    line = f"{headline(results)}: {counts}{resumed} in {results.seconds:.1f} s"
+    return "; ".join([line, *scope(results)])
+
+
+def simulation_text(simulation: Simulation) -> str:
+    parts = []
+    if simulation.passed or simulation.failed:
+        known = f" ({simulation.known:,} known)" if simulation.known else ""
+        failed = f", {simulation.failed:,} failed{known}" if simulation.failed else ""
+        parts.append(f"in the simulator {simulation.passed:,} passed{failed}")
+    if simulation.reason or not parts:
+        extent = f" in {counted(simulation.skipped, 'case')}" if parts else ""
+        reason = " ".join(simulation.reason.splitlines()[:2]) or "no case reached the simulator"
+        parts.append(f"races and some bad reads went unchecked{extent}: {reason}")
+    return "; ".join(parts)
+
+
+def scope(results: Results) -> list[str]:
+    """What the verdict's own line says beside the device's counts."""
+    simulation, parts = results.simulation, []
+    has_ended_early = results.verdict == "fails" and not (simulation.passed or simulation.failed)
+    if any(subject.simulator for subject in results.subjects) and not has_ended_early:
+        parts.append(simulation_text(simulation))
+    if results.plan and results.plan.shards > 1:
+        parts.append(f"shard {results.plan.shard}/{results.plan.shards} only")
+    return parts
 
 
 def headline(results: Results) -> str:
     """A search proves nothing by finding nothing, and a mended fault is no failure to conform."""
     if results.verdict == "conforms" and results.command == "fuzz":
         return "NO FAULT FOUND"
-    only_known = results.summary.failed == results.summary.known
+    only_known = all(failure.known for failure in results.failures)
     if results.verdict == "fails" and only_known and results.unexpected_passes:
         return "THE BASELINE IS OUT OF DATE"
     return HEADLINES[results.verdict]
@@ -140,16 +174,18 @@ def coverage_text(subject: Subject) -> str:
 
 
 def remarks(results: Results) -> list[str]:
-    """What a reader must know beside the counts."""
+    """What limits the verdict."""
     notes = list(results.notes)
     if results.processors:
         notes.append(f"the shards ran on: {'; '.join(results.processors)}")
+    by_text: dict[str, list[str]] = {}
     for subject in results.subjects:
-        about = (
-            [f"not declared, so left out: {'; '.join(subject.left_out)}"]
-            if subject.left_out
-            else []
-        )
+        about = [
+            f"tolerates {words}; {counted(count, 'case')} passed only by that"
+            for words, count in subject.tolerances.items()
+        ]
+        if unrun := [name for name in subject.over_limits if subject.variants.get(name) == 0]:
+            about.append(f"the device is too small for the variants {', '.join(unrun)}")
         if len({each.checks for each in results.subjects}) > 1:
             about.append(f"memory checks: {subject.checks}")
         about += [f"needed {text}, in {counted(n, 'case')}" for text, n in subject.caveats.items()]
@@ -160,30 +196,46 @@ def remarks(results: Results) -> list[str]:
         ]
         if subject.coverage and subject.coverage.is_cut_by_budget:
             about.append("the budget cut the plan short")
-        notes += [f"{subject.label}: {text}" for text in about]
+        for text in about:
+            by_text.setdefault(text, []).append(subject.label)
+    for text, labels in by_text.items():
+        is_of_all = len(labels) == len(results.subjects) > 1
+        notes += [text] if is_of_all else [f"{label}: {text}" for label in labels]
     for each in results.waivers:
         waived = f"{counted(each.cases, 'case')} waived as {each.kind}"
         notes.append(f"{each.target}: {each.op}: {waived} by the trigger: {each.trigger.words}")
     return notes
 
 
-def summary_text(results: Results) -> str:
-    rows, notes = (
-        [["target", "operator", "mode", "passed", "failed", "skipped", "pairs covered"]],
-        [],
-    )
+def details(results: Results) -> list[str]:
+    """What else the results say of the run."""
+    notes = []
     for subject in results.subjects:
-        covered = coverage_text(subject)
-        for mode in modes_of(subject) or [""]:
-            rows.append([subject.target, subject.op, mode, *_numbers(subject.total(mode)), covered])
-            covered = ""
+        if subject.left_out:
+            notes.append(
+                f"{subject.label}: not declared, so left out: {'; '.join(subject.left_out)}"
+            )
         if subject.variants:
             counts = ", ".join(f"{name} {count:,}" for name, count in subject.variants.items())
-            notes.append(f"{subject.op} variants: {counts}")
+            notes.append(f"{subject.label}: variants: {counts}")
+    return notes + [f"the driver printed: {text}" for text in results.driver_output]
+
+
+def summary_text(results: Results, verbose: bool = False) -> str:
+    rows = [["target", "operator", "mode", "passed", "failed", "skipped", "pairs covered"]]
+    for subject in results.subjects:
+        covered = coverage_text(subject)
+        modes: Sequence[str | None] = modes_of(subject) if verbose else ()
+        for mode in modes or [None]:
+            counts = _numbers(subject.total(mode))
+            rows.append([subject.target, subject.op, mode or "", *counts, covered])
+            covered = ""
     if not any(subject.coverage for subject in results.subjects):
         rows = [row[:-1] for row in rows]
-    notes += remarks(results)
-    if files := [f"{file.name} {file.sha256[:12]}" for file in results.files]:
+    if not verbose:
+        rows = [row[:2] + row[3:] for row in rows]
+    notes = remarks(results) + (details(results) if verbose else [])
+    if verbose and (files := [f"{file.name} {file.sha256[:12]}" for file in results.files]):
         more = f", and {len(files) - _FILES_SHOWN:,} more" if len(files) > _FILES_SHOWN else ""
         notes.append(f"checked: {', '.join(files[:_FILES_SHOWN])}{more}")
     for surprise in results.unexpected_passes[:10]:
@@ -192,4 +244,6 @@ def summary_text(results: Results) -> str:
     wrapped = [
         textwrap.fill(note, WIDTH, subsequent_indent="  ", break_on_hyphens=False) for note in notes
     ]
-    return printable("\n".join([*(table(rows, left=3) if results.subjects else ()), "", *wrapped]))
+    return printable(
+        "\n".join([*(table(rows, left=2 + verbose) if results.subjects else ()), "", *wrapped])
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import json
 import os
 import time
 import zlib
@@ -12,11 +13,13 @@ from functools import lru_cache
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from padcheck.validation.errors import BadInput, Unavailable
 from padcheck.validation.identity.ledger import FileRecord, Ledger
 from padcheck.validation.json_files import check_version
 from padcheck.validation.outcome import Outcome
+from padcheck.validation.reports.redaction import Redactor
 from padcheck.validation.running.messages import Task
 
 VERSION = 1
@@ -48,6 +51,7 @@ class Journal:
 
     def __init__(self, path: Path, ledger: Ledger) -> None:
         self._path, self._ledger, self._files_written = path, ledger, 0
+        self._folder = path.parent.resolve()
         self.done: dict[tuple[int, str], Outcome] = {}
         self._is_whole = True
         self._unwritten: list[bytes] = []
@@ -105,7 +109,10 @@ class Journal:
                 # Without a file that it named, no later result can be trusted.
                 self._is_whole &= not (record.startswith(b"file ") and line.endswith(b"}\n"))
             elif record.startswith(b"file "):
-                self._ledger.add([msgspec.json.decode(record[5:], type=FileRecord)])
+                file = msgspec.convert(json.loads(record[5:]), FileRecord)
+                if file.is_on_disk:
+                    file = replace(file, path=os.path.normpath(self._folder / file.path))
+                self._ledger.add([file])
             elif self._is_whole:
                 target, case_id, outcome = record.split(b" ", 2)
                 self.done[int(target), case_id.decode()] = _outcome(outcome)
@@ -116,9 +123,15 @@ class Journal:
     def add(self, task: Task, outcome: Outcome) -> None:
         if len(self._ledger.entries) > self._files_written:
             for file in list(self._ledger.entries)[self._files_written :]:
-                self._append(b"file " + msgspec.json.encode(file))
+                # Unlike msgspec, json keeps a name that is not UTF-8.
+                keys = msgspec.structs.asdict(file.relative_to(self._folder))
+                self._append(b"file " + json.dumps(keys).encode())
             self._files_written = len(self._ledger.entries)
-        self._append(b"%d %b %b" % (task.target, task.id.encode(), msgspec.json.encode(outcome)))
+        if outcome.message:
+            message = Redactor(self._ledger.records, keeps_source=False).text(outcome.message)
+            outcome = replace(outcome, message=message)
+        target, key = task.key
+        self._append(b"%d %b %b" % (target, key.encode(), msgspec.json.encode(outcome)))
         if outcome.kind or time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
             self.flush()
 

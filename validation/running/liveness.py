@@ -21,6 +21,9 @@ def while_answering(pool: Pool, stream: Iterable[Result]) -> Iterator[Result]:
     last_pass: Task | None = None
     deaths = 0
     for result in stream:
+        if result.task.simulated:
+            yield result
+            continue
         held.append(result)
         if result.outcome.kind in _DEATHS:
             deaths += 1

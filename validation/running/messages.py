@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from padcheck.validation.cases.case import Case
 from padcheck.validation.identity.ledger import FileRecord
-from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.outcome import Effort, Kind, Outcome
 from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.sampling.domain import Domain
 from padcheck.validation.targets.loading import Loaded
@@ -29,10 +29,12 @@ class Source(Protocol):
 
 
 class Setup(NamedTuple):
-    """With no sources, a worker only lists the devices."""
+    """With no sources, a worker only lists the devices. One that `is_beside_device` runs the
+    OpenCL targets in the simulator, while others run them on the device."""
 
     device: str | None
     sources: tuple[Source, ...] = ()
+    is_beside_device: bool = False
 
 
 class TargetInfo(NamedTuple):
@@ -48,6 +50,9 @@ class TargetInfo(NamedTuple):
     variants: list[str]
     restarts_slowly: bool = False
     lacks_alignment: bool = False
+    tolerances: Sequence[str] = ()
+    # A user's OpenCL target on a real device, which the simulator can tell more of.
+    can_be_simulated: bool = False
 
 
 class Ready(NamedTuple):
@@ -62,6 +67,9 @@ class Task(NamedTuple):
     """`patience` replaces the timeout and its allowances. After `until`, it is not begun.
 
     `is_aligned` gives an allocator's alignment to a target that usually gets less.
+    Failures of the `waived` kinds count as passes. A case that is `for_simulator` runs on the
+    device, and then again as `simulated`. A task that `is_follow_up` repeats a case that has been
+    counted, to look for more.
     """
 
     target: int
@@ -71,6 +79,15 @@ class Task(NamedTuple):
     patience: float | None = None
     until: float = math.inf
     is_aligned: bool = False
+    waived: tuple[Kind, ...] = ()
+    for_simulator: bool = False
+    simulated: bool = False
+    is_follow_up: bool = False
+
+    @property
+    def key(self) -> tuple[int, str]:
+        """Tells it from the other tasks of a run."""
+        return self.target, "+".join([self.id, *self.waived, *["simulated"] * self.simulated])
 
 
 class Batch(NamedTuple):
@@ -104,6 +121,12 @@ class Used(NamedTuple):
     files: list[FileRecord]
 
 
+class DriverOutput(NamedTuple):
+    """What a driver printed while it built a kernel."""
+
+    text: str
+
+
 class Late(NamedTuple):
     """The next task's time had passed, so it has no outcome."""
 
@@ -114,5 +137,7 @@ class Dying(NamedTuple):
     outcome: Outcome
 
 
+# Among an outcome's variants, if the case launched a kernel in Triton's interpreter.
+INTERPRETED = "Triton kernel"
 # A worker's exit status when its target has closed the connection to the parent.
 CUT_OFF = 75

@@ -23,9 +23,11 @@ from padcheck.validation.problems.operator import Operator
 from padcheck.validation.running.messages import Batch, Ready, Setup, Source, TargetInfo, Task
 from padcheck.validation.running.process import Process, Result, kill_strays
 from padcheck.validation.running.second_looks import SecondLooks
+from padcheck.validation.runtimes.opencl.drivers import HOW_TO_GET, SIMULATOR, simulator_library
 from padcheck.validation.runtimes.runtime import DeviceInfo
 
 _LARGEST_BATCH = 128
+_SIMULATED_BATCH = 8
 _BATCH_SECONDS = 0.2
 _MOST_FAILED_STARTS = 3
 _MOST_KILLS = 3
@@ -51,6 +53,7 @@ class _Crew(NamedTuple):
     setup: Setup
     ready: Ready
     first: int
+    simulator: Setup
 
 
 class Pool:
@@ -62,6 +65,9 @@ class Pool:
         self.spares = 0
         self.ledger = Ledger()
         self.kills: Counter[str] = Counter()
+        self.driver_output: dict[str, None] = {}
+        # By the origin of the targets, why the simulator cannot run them.
+        self._no_simulator: dict[str, str] = {}
         self.roster: Roster | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
         self._workers: list[Process] = []
@@ -126,7 +132,12 @@ class Pool:
             for sources in origins.values():
                 setup = self.setup._replace(sources=tuple(sources))
                 ready = self._started(setup)
-                self._crews += [_Crew(setup, ready, len(targets))] * len(ready.targets)
+                simulator = Setup(SIMULATOR, setup.sources, is_beside_device=True)
+                self._crews += [_Crew(setup, ready, len(targets), simulator)] * len(ready.targets)
+                if not simulator_library():
+                    advice = HOW_TO_GET[SIMULATOR]
+                    reason = f"Oclgrind is not installed ({advice})"
+                    self._no_simulator[setup.sources[0].origin] = reason
                 for info, operator in zip(ready.targets, ready.operators, strict=True):
                     operators.append(
                         pickle.loads(operator) if operator else OPERATORS[info.domain.op]
@@ -142,11 +153,16 @@ class Pool:
         try:
             results = worker.poll()
         except (BadInput, Unavailable) as error:
+            if worker.setup.is_beside_device:
+                self._no_simulator[worker.setup.sources[0].origin] = str(error)
+                return []
             if was_ready or isinstance(error, Misuse):
                 raise
             self._failed_start(str(error))
             return []
-        if worker.ready and not was_ready:
+        while worker.driver_output:
+            self.driver_output[worker.driver_output.pop(0)] = None
+        if worker.ready and not was_ready and not worker.setup.is_beside_device:
             self._failed_starts = 0
             crew = next(crew for crew in self._crews if crew.setup is worker.setup)
             if (worker.ready.device, worker.ready.targets) != (
@@ -169,10 +185,10 @@ class Pool:
             self._failed_start(reason)
             return []
         task = worker.pending[0]
-        self._killed[task.target, task.id] += 1
-        if self._killed[task.target, task.id] < _MOST_KILLS:
+        self._killed[task.key] += 1
+        if self._killed[task.key] < _MOST_KILLS:
             return []
-        self._given_up += 1
+        self._given_up += not task.simulated
         if self._given_up > _MOST_KILLS:
             raise Unavailable(reason)
         return [Result(worker.pending.popleft(), Outcome("skipped", message=reason), deque(), 0)]
@@ -184,23 +200,44 @@ class Pool:
         waiting.appendleft(settled)
         return None
 
+    def _setup_for(self, task: Task) -> Setup:
+        crew = self._crews[task.target]
+        return crew.simulator if task.simulated else crew.setup
+
+    def _without_simulator(self, waiting: deque[Task]) -> list[Result]:
+        """Takes out the tasks for a simulator that does not run, and says so of each."""
+        results = []
+        for task in [x for x in waiting if x.simulated] if self._no_simulator else ():
+            if reason := self._no_simulator.get(self._setup_for(task).sources[0].origin):
+                waiting.remove(task)
+                results.append(Result(task, Outcome("skipped", message=reason), deque(), 0))
+        return results
+
     def _dispatch(self, waiting: deque[Task], size: int, wanted: Callable[[Task], bool]) -> bool:
         """Give the first task, with others for the same workers, to one that is idle or new."""
-        if not waiting or sum(bool(x.pending or not x.ready) for x in self._workers) >= self.jobs:
+        busy = [worker for worker in self._workers if worker.pending or not worker.ready]
+        if not waiting or len(busy) >= self.jobs:
             return False
-        crew = self._crews[waiting[0].target]
-        idle = [x for x in self._workers if x.setup is crew.setup and x.ready and not x.pending]
+        first = waiting[0]
+        # The simulator gets at most half of the jobs, unless many of its tasks are all there is.
+        if 2 * sum(worker.setup.is_beside_device for worker in busy) >= self.jobs:
+            first = next((task for task in waiting if not task.simulated), first)
+            if first.simulated and len(waiting) < _LARGEST_BATCH:
+                return False
+        setup = self._setup_for(first)
+        idle = [x for x in self._workers if x.setup is setup and x.ready and not x.pending]
         if not idle:
-            self._spawn(crew.setup)
+            self._spawn(setup)
             return True
         batch: list[Task] = []
+        most = _SIMULATED_BATCH if first.simulated else size
         for task in [waiting.popleft() for _ in range(len(waiting))]:
-            if len(batch) >= size or self._crews[task.target].setup is not crew.setup:
+            if len(batch) >= most or self._setup_for(task) is not setup:
                 waiting.append(task)
             elif wanted(task):
                 batch.append(self._second_looks.adjusted(task))
         if batch:
-            idle[0].give(Batch(batch, crew.first), self.timeout)
+            idle[0].give(Batch(batch, self._crews[first.target].first), self.timeout)
         return True
 
     def run(
@@ -224,8 +261,13 @@ class Pool:
         try:
             while True:
                 # Made while the workers are busy, so that none of them waits for the generator.
-                while len(waiting) < size and (task := take()):
+                room = size - sum(not task.simulated for task in waiting)
+                while room > 0 and (task := take()):
                     waiting.append(task)
+                    room -= not task.simulated
+                if unanswerable := self._without_simulator(waiting):
+                    yield from unanswerable
+                    continue
                 if self._dispatch(waiting, size, wanted):
                     continue
                 busy = [worker for worker in self._workers if worker.pending or not worker.ready]
@@ -235,7 +277,7 @@ class Pool:
                     self._wait(busy, size)
                 for worker in busy:
                     results = self._poll(worker)
-                    for result in results:
+                    for result in () if worker.setup.is_beside_device else results:
                         typical += (min(result.seconds, _BATCH_SECONDS) - typical) / min(size, 32)
                     if worker.is_dead:
                         self._workers.remove(worker)

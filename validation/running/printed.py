@@ -7,8 +7,10 @@ import ctypes
 import fcntl
 import os
 import sys
+from collections.abc import Callable, Iterator
 
 _MOST_BYTES = 16 << 20
+_MOST_SET_ASIDE = 1000
 
 
 def new_log() -> int:
@@ -21,6 +23,18 @@ def new_log() -> int:
 def last_words(log: int, count: int) -> str:
     size = os.fstat(log).st_size
     return os.pread(log, count, max(size - count, 0)).decode(errors="replace")
+
+
+@contextlib.contextmanager
+def set_aside(log: int, receive: Callable[[str], None]) -> Iterator[None]:
+    """What is printed meanwhile goes to `receive`, and leaves the log."""
+    start = os.fstat(log).st_size
+    try:
+        yield
+    finally:
+        if text := os.pread(log, _MOST_SET_ASIDE, start).decode(errors="replace").strip():
+            os.ftruncate(log, start)
+            receive(text)
 
 
 def trim(log: int) -> None:

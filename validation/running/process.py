@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -16,7 +17,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from padcheck.validation.cases.case import Case
 from padcheck.validation.checking.trouble import full_disk
 from padcheck.validation.errors import BadInput, Unavailable
 from padcheck.validation.identity.ledger import FileRecord
@@ -25,6 +25,7 @@ from padcheck.validation.running import printed
 from padcheck.validation.running.messages import (
     CUT_OFF,
     Batch,
+    DriverOutput,
     Dying,
     Late,
     Phase,
@@ -35,6 +36,7 @@ from padcheck.validation.running.messages import (
     Used,
     Variant,
 )
+from padcheck.validation.runtimes.guards import RELEASE_GIL
 
 START_SECONDS = 120.0
 BUILD_SECONDS = 300.0
@@ -45,6 +47,7 @@ _FIRST_LAUNCH_SECONDS = 2.0
 # A large case is slow to fill and compare: it gets one more timeout for each of these.
 _ELEMENTS_PER_TIMEOUT = 10_000_000
 _SLOW_ELEMENTS_PER_TIMEOUT = {"simulator": 5_000, "interpreter": 1_000}
+_SECONDS_TO_REPORT_A_FAULT = 0.2
 _HISTORY = 20_000
 _LOG_SHOWN = 600
 # No kernel raises these. They come from the out-of-memory killer, a scheduler or a person.
@@ -71,17 +74,6 @@ def _environment(scratch: Path) -> dict[str, str]:
     return variables
 
 
-def _extent(case: Case) -> int:
-    """Roughly how many elements there are to fill and compare, the gaps of a view included."""
-    specs = zip((*case.inputs, *case.outputs), (*case.shapes, *case.output_shapes), strict=False)
-    spans = (
-        (spec.element_offset or 0)
-        + sum(abs(s) * n for s, n in zip(spec.element_strides or (), shape, strict=False))
-        for spec, shape in specs
-    )
-    return 0 if case.expect == "reject" else max(case.elements, *spans)
-
-
 class Process:
     """`pending` holds the tasks sent and not yet answered; the first is the one running.
 
@@ -94,6 +86,8 @@ class Process:
         self.setup, self._on_files = setup, on_files
         self.ready: Ready | None = None
         self.is_dead, self.killed_by = False, ""
+        self.driver_output: list[str] = []
+        self._error: Exception | None = None
         self.pending: deque[Task] = deque()
         self._history: deque[Task] = deque(maxlen=_HISTORY)
         self._began = time.monotonic()
@@ -103,15 +97,17 @@ class Process:
         self._has_built = self._may_compile = False
         self._step: int | None = None
         self._called: set[int] = set()
-        self._log = printed.new_log()
+        self._log, self._fault_notice = printed.new_log(), printed.new_log()
+        self._faulted = math.inf
         self.connection, theirs = Pipe()
         module = f"{__package__}.worker"
+        files = theirs.fileno(), self._fault_notice
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())],
+            [sys.executable, "-P", "-m", module, *map(str, files), str(os.getpid())],
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
-            pass_fds=[theirs.fileno()],
+            pass_fds=files,
             env=_environment(scratch),
             start_new_session=True,  # Ctrl-C is for the parent, and kill reaches any grandchild
         )
@@ -133,9 +129,10 @@ class Process:
         self._has_built = self._may_compile = False
         self._step = None
         if self.pending and self.ready:
-            task, kind = self.pending[0], self.ready.device.type
+            task = self.pending[0]
+            kind = "simulator" if task.simulated else self.ready.device.type
             each = _SLOW_ELEMENTS_PER_TIMEOUT.get(kind, _ELEMENTS_PER_TIMEOUT)
-            timeouts = sum(1 + min(_extent(x) // each, 1000) for x in (*task.case.after, task.case))
+            timeouts = sum(1 + min(x.span // each, 1000) for x in (*task.case.after, task.case))
             self.deadline = self._began + (task.patience or self._timeout) * timeouts
             self._latest = self.deadline + 2 * BUILD_SECONDS  # even if it never stops building
             if task.target not in self._called:
@@ -160,8 +157,12 @@ class Process:
         raise Unavailable(f"listing the devices took over {START_SECONDS:g} s")
 
     def poll(self) -> list[Result]:
-        """The results that have arrived. A death or a missed deadline is the running case's."""
-        results = []
+        """The results that have arrived. A death or a missed deadline is the running case's.
+
+        An error of the worker's is raised only once the results before it are handed out.
+        """
+        self._raised(self._error)
+        results: list[Result] = []
         try:
             while not self.is_dead:
                 has_ended = self.has_ended  # a child of the target may hold the connection open
@@ -169,9 +170,14 @@ class Process:
                     if has_ended:
                         raise EOFError
                     printed.trim(self._log)
+                    self._help_stuck_handler()
                     break
                 while not self.is_dead and self.connection.poll():
-                    if outcome := self._receive(self.connection.recv()):
+                    message = self.connection.recv()
+                    if isinstance(message, Exception) and results:
+                        self._error = message
+                        return results
+                    if outcome := self._receive(message):
                         results.append(self._finish(outcome))
         except (EOFError, OSError):
             return [*results, *self._died()]
@@ -184,6 +190,14 @@ class Process:
             late = f"still {self._phase.value} after {seconds if self.ready else START_SECONDS:g} s"
             return [*results, *self._lost(failure("timeout", late))]
         return results
+
+    def _help_stuck_handler(self) -> None:
+        """See `guards.on_bad_access`."""
+        if self._faulted == math.inf and os.fstat(self._fault_notice).st_size:
+            self._faulted = time.monotonic()
+        elif time.monotonic() > self._faulted + _SECONDS_TO_REPORT_A_FAULT:
+            self._process.send_signal(RELEASE_GIL)
+            self._faulted = time.monotonic() + BUILD_SECONDS
 
     def _raised(self, message: Any) -> Any:
         if isinstance(message, Exception):
@@ -202,6 +216,8 @@ class Process:
                 self.ready = message
             case Used(files):
                 self._on_files(files)
+            case DriverOutput(text):
+                self.driver_output.append(text)
             case Variant(name):
                 self._variant = name
             case Step(number):
@@ -239,6 +255,12 @@ class Process:
             outcome = replace(outcome, variant=outcome.variant or self._variant, step=step)
         if outcome.kind in ("crash", "build_error", "error") and (reason := full_disk()):
             outcome = Outcome("skipped", message=reason)
+        if outcome.kind == "crash" and self.ready and self.ready.device.type == "simulator":
+            # It catches every bad access of a kernel, so the crash is its own.
+            lacks = "as it does on features that it lacks, such as some uses of half"
+            outcome = Outcome("skipped", message=f"the simulator died, {lacks}")
+        if outcome.kind in task.waived:  # one that ends the worker cannot be looked past
+            outcome = Outcome("passed")
         self._start_clock()
         return Result(task, outcome, self._history, seconds)
 
@@ -283,6 +305,7 @@ class Process:
                 self._process.wait(10)
             self.connection.close()
             os.close(self._log)
+            os.close(self._fault_notice)
 
 
 def kill_strays(scratch: Path) -> None:

@@ -33,16 +33,20 @@ class SecondLooks:
         self._trials.clear()
 
     def adjusted(self, task: Task) -> Task:
+        if task.simulated:
+            return task
         if task.target in self._careful:
             task = task._replace(effort=max(task.effort, Effort.CAREFUL))
-        if task.target in self._aligned and (task.target, task.id) not in self._trials:
+        if task.target in self._aligned and task.key not in self._trials:
             task = task._replace(is_aligned=True)
         return task
 
     def settle(self, result: Result, target: TargetInfo) -> Result | Task:
         """The result that stands, or the task to run first."""
         task, kind = result.task._replace(until=math.inf), result.outcome.kind
-        key = task.target, task.id
+        key = task.key
+        if task.simulated:
+            return result
         if trial := self._trials.pop(key, None):
             if kind != _ALIGNMENT_TRIALS[trial.number]:
                 self._crashes_anyway.add(task.target)

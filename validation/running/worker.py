@@ -13,6 +13,8 @@ import time
 from collections.abc import Iterator
 from functools import cache, partial
 from multiprocessing.connection import Connection
+from types import ModuleType
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -26,7 +28,9 @@ from padcheck.validation.running import printed
 from padcheck.validation.running.forks import ForkGuard
 from padcheck.validation.running.messages import (
     CUT_OFF,
+    INTERPRETED,
     Batch,
+    DriverOutput,
     Dying,
     Late,
     Phase,
@@ -39,6 +43,7 @@ from padcheck.validation.running.messages import (
     Variant,
 )
 from padcheck.validation.runtimes import guards
+from padcheck.validation.runtimes.arrays.choice import select_early
 from padcheck.validation.runtimes.opencl.builds import watch_builds
 from padcheck.validation.runtimes.runtime import Events, Runtime
 from padcheck.validation.targets.loading import Loaded
@@ -61,12 +66,13 @@ def _narrowed(target: Target, runtime: Runtime) -> Target:
 
 
 class Worker:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, fault_notice: int) -> None:
+        self._connection, self._fault_notice = connection, fault_notice
+        self._has_interpreted = False
         self._sending = threading.RLock()
         self._log = os.dup(2)
         self._forks = ForkGuard()
-        self._checkers: list[Checker] = []
+        self._checkers: dict[int, Checker] = {}
         self._running: Checker | None = None
 
     def _send(self, message: object) -> None:
@@ -100,7 +106,9 @@ class Worker:
                 self._send(Late())
                 continue
             outcome = self._check(self._checkers[task.target - batch.first], task)
-            if outcome.kind == "crash" or any(checker.is_broken for checker in self._checkers):
+            if outcome.kind == "crash" or any(
+                checker.is_broken for checker in self._checkers.values()
+            ):
                 self._report(Dying(outcome))
                 return False
             self._report(outcome)
@@ -115,13 +123,29 @@ class Worker:
         finally:
             self._send(Phase.BUILT)
 
+    @contextlib.contextmanager
+    def _building_opencl(self) -> Iterator[None]:
+        with self._building(), printed.set_aside(self._log, lambda x: self._send(DriverOutput(x))):
+            yield
+
+    def _watch_interpreter(self, interpreter: ModuleType) -> None:
+        launch = interpreter.GridExecutor.__call__
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            self._has_interpreted = True
+            return launch(*arguments, **keywords)
+
+        interpreter.GridExecutor.__call__ = watched
+
     def _load(self, setup: Setup) -> list[Loaded]:
         path = setup.sources[0].path
-        watcher = self._watcher = Watcher(str(path.parent) if path else ".", tempfile.gettempdir())
+        watcher = self._watcher = Watcher(path, tempfile.gettempdir())
         self._events = Events(self._building, partial(watcher.note, is_named=True))
         watcher.after_import["pyopencl"] = partial(
-            watch_builds, events=self._events, compiled=watcher.compiled
+            watch_builds, events=Events(self._building_opencl), compiled=watcher.compiled
         )
+        watcher.after_import["triton.runtime.interpreter"] = self._watch_interpreter
+        select_early(setup.device, watcher.after_import)
         watcher.on_command = partial(self._send, Phase.COMMAND)
         watcher.start()
         found = [each for source in setup.sources for each in source.load(watcher.paths)]
@@ -141,22 +165,31 @@ class Worker:
         runtimes.before_opening({target.arrays for target, _ in loaded})
         opened = cache(partial(runtimes.open_runtime, device=setup.device, events=self._events))
         infos, operators = [], []
+        # A target of numpy arrays may make an OpenCL context of its own.
+        has_opencl = "pyopencl" in sys.modules
         with self._watcher.ignoring_drivers():
-            for target, spec in loaded:
+            for number, (target, spec) in enumerate(loaded):
+                is_opencl = target.arrays == "pyopencl" or (has_opencl and target.arrays == "numpy")
+                if setup.is_beside_device and not is_opencl:
+                    continue
                 runtime = opened(target.arrays)
                 target = _narrowed(target, runtime)
-                self._checkers.append(
-                    Checker(target, runtime, self._announce, self._forks.returned)
-                )
-                checks, has_guards = target.checks(runtime), runtime.abilities.has_guards
-                variants = target.variants(runtime)
-                info = TargetInfo(
-                    target.name, target.domain, spec, runtime.info, checks, has_guards, variants
-                )
+                checker = Checker(target, runtime, self._announce, self._forks.returned)
+                self._checkers[number] = checker
+                abilities = runtime.abilities
                 infos.append(
-                    info._replace(
-                        restarts_slowly=runtime.abilities.restarts_slowly,
-                        lacks_alignment=target.lacks_alignment,
+                    TargetInfo(
+                        target.name,
+                        target.domain,
+                        spec,
+                        runtime.info,
+                        target.checks(runtime),
+                        abilities.has_guards,
+                        target.variants(runtime),
+                        abilities.restarts_slowly,
+                        target.lacks_alignment,
+                        checker.tolerances,
+                        can_be_simulated=is_opencl and not abilities.is_simulated,
                     )
                 )
                 is_built_in = OPERATORS.get(target.domain.op) is target.operator
@@ -164,7 +197,7 @@ class Worker:
             elsewhere = [info.device for info in infos if info.device.type != "host"]
             if setup.device and not elsewhere:
                 elsewhere.append(runtimes.named_device(setup.device))
-        guards.on_bad_access(self._bad_access)
+        guards.on_bad_access(self._bad_access, self._fault_notice)
         self._report(Ready(next(iter(elsewhere), infos[0].device), infos, operators))
 
     def _announce(self, variant: str) -> None:
@@ -172,13 +205,15 @@ class Worker:
 
     def _check(self, checker: Checker, task: Task) -> Outcome:
         printed.take(self._log, 0)
-        checker.is_aligned = task.is_aligned
+        checker.is_aligned, self._has_interpreted = task.is_aligned, False
         try:
             outcome = self._in_sequence(checker, task)
         except (BadInput, Unavailable):
             raise
         except Exception as error:  # a fault of padcheck's is no verdict on the target
             return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
+        if self._has_interpreted:
+            outcome = replace(outcome, variants=(*outcome.variants, INTERPRETED))
         if outcome.status == "failed" and task.effort is Effort.THOROUGH:
             outcome = replace(outcome, log=printed.take(self._log, _LOG_SHOWN))
         return outcome
@@ -187,12 +222,14 @@ class Worker:
         """An earlier case of another operator goes to the first target here that is for it."""
         case, first_failure = task.case, None
         for index, earlier in enumerate(case.after):
-            takers = (x for x in (checker, *self._checkers) if x.target.domain.op == earlier.op)
+            checkers = checker, *self._checkers.values()
+            takers = (x for x in checkers if x.target.domain.op == earlier.op)
             self._running = taker = next(takers, None)
             if taker is None:
                 return Outcome("skipped", message=f"no target is for the {earlier.op} in 'after'")
             self._send(Step(index))
-            outcome = taker.check(earlier, earlier.id, min(task.effort, Effort.CAREFUL), True)
+            effort = min(task.effort, Effort.CAREFUL)
+            outcome = taker.check(earlier, earlier.id, effort, True, task.waived)
             if taker.is_broken or outcome.status not in ("passed", "failed"):
                 return outcome
             if outcome.kind and not first_failure:
@@ -201,7 +238,7 @@ class Worker:
         if case.after:
             self._send(Step(None))
         self._running = checker
-        outcome = checker.check(case, task.id, task.effort, bool(case.after))
+        outcome = checker.check(case, task.id, task.effort, bool(case.after), task.waived)
         return outcome if outcome.kind else first_failure or outcome
 
     def _bad_access(self, address: int) -> None:
@@ -213,12 +250,12 @@ class Worker:
 
 
 def main() -> None:
-    descriptor, parent = map(int, sys.argv[1:])
+    descriptor, fault_notice, parent = map(int, sys.argv[1:])
     guards.die_with_parent(parent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
     try:
-        Worker(Connection(descriptor)).serve()
+        Worker(Connection(descriptor), fault_notice).serve()
     except (EOFError, OSError):
         os._exit(CUT_OFF)
     os._exit(0)  # drivers may hang in their clean-up

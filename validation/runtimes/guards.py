@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import faulthandler
 import mmap
 import os
 import signal
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +20,8 @@ PAGE = mmap.PAGESIZE
 _LARGE_BYTES = 4 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_SA_SIGINFO = 4
+RELEASE_GIL = signal.SIGRTMIN + 7
+_SA_SIGINFO, _SI_TKILL, _SS_DISABLE = 4, -6, 2
 _PR_SET_PDEATHSIG = 1
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _installed: list[Any] = []  # the C side holds no reference to the handler
@@ -35,6 +38,10 @@ class _SignalAction(ctypes.Structure):
 
 class _SignalInfo(ctypes.Structure):
     _fields_ = (("header", ctypes.c_int * 3), ("address", ctypes.c_size_t))
+
+
+class _Stack(ctypes.Structure):
+    _fields_ = (("start", ctypes.c_void_p), ("flags", ctypes.c_int), ("size", ctypes.c_size_t))
 
 
 def guarded_pages(pages: int, guard_bytes: int) -> Array:
@@ -55,19 +62,36 @@ def guarded_pages(pages: int, guard_bytes: int) -> Array:
     return whole[guard_bytes : guard_bytes + size]
 
 
-def on_bad_access(report: Callable[[int], None]) -> None:
-    """Call `report(address)` on a segmentation fault in any thread. The process still dies."""
+def _install(number: int, handle: Callable[[int, int, int], None]) -> None:
+    action = _SignalAction(handler=_Handler(handle), flags=_SA_SIGINFO)
+    _installed.append(action)
+    _libc.sigaction(number, ctypes.byref(action), None)
+
+
+def on_bad_access(report: Callable[[int], None], notice: int) -> None:
+    """Call `report(address)` on a segmentation fault in any thread. The process still dies.
+
+    That call needs the GIL, which the main thread may hold while it waits for the faulting one.
+    So faulthandler, which needs none, first writes to the file `notice`. If no report follows,
+    the parent sends RELEASE_GIL, whose handler runs in the main thread and sleeps.
+    """
 
     def handle(number: int, info: int, context: int) -> None:
+        _, _, code = (fault := _SignalInfo.from_address(info)).header
+        if code == _SI_TKILL:  # passed on by faulthandler; on return the access faults again
+            return
         try:
-            report(_SignalInfo.from_address(info).address)
+            report(fault.address)
         finally:
             _libc.signal(number, ctypes.c_void_p(0))
             os.kill(os.getpid(), number)
 
-    action = _SignalAction(handler=_Handler(handle), flags=_SA_SIGINFO)
-    _installed.append(action)
-    _libc.sigaction(signal.SIGSEGV, ctypes.byref(action), None)
+    faulthandler.disable()
+    _install(signal.SIGSEGV, handle)
+    _install(RELEASE_GIL, lambda number, info, context: time.sleep(60))
+    faulthandler.enable(notice, all_threads=False)
+    # faulthandler's own stack is too small for Python code.
+    _libc.sigaltstack(ctypes.byref(_Stack(flags=_SS_DISABLE)), None)
 
 
 def die_with_parent(parent: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.outcome import Failed, Kind, Skipped
 
 CANARY_BYTES = 4096
 
@@ -42,7 +42,8 @@ class Abilities(NamedTuple):
     has_guards: bool = False
     negative_strides: bool = True
     dtypes: tuple[DataType, ...] = tuple(DataType)
-    keeps_signalling_nans: bool = True
+    # It sees every access, and may quiet a signalling NaN.
+    is_simulated: bool = False
     # Its blocks are parts of a larger one, which a target can tell, unless asked for `whole`.
     lends_parts: bool = False
     # A bad access ends the worker, and the next one takes seconds to start.
@@ -88,6 +89,8 @@ class Runtime(ABC):
     abilities: Abilities
     # The OpenCL queue that the blocks are used through, if there is one.
     queue: Any = None
+    # Kinds of failure that it must not report, since they would hide others.
+    waived: Collection[Kind] = ()
 
     @abstractmethod
     def place(self, requests: Sequence[Request]) -> list[Margins]:

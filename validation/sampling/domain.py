@@ -39,6 +39,8 @@ class Domain(msgspec.Struct, frozen=True):
 
     A target that returns its result does not see the output's layout; `writes_output` is then
     false. Only padcheck's own operators, which name their rules, take `invalid` cases.
+    `named` has the types, ranks and choices that the target lists itself, such as "rank 2". A run
+    must reach each of those.
     """
 
     op: str
@@ -52,6 +54,7 @@ class Domain(msgspec.Struct, frozen=True):
     max_extent: int | None = None
     writes_output: bool = True
     invalid: bool = False
+    named: tuple[str, ...] = ()
 
     @property
     def modes(self) -> list[Mode]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from padcheck.validation.cases.case import Case
 from padcheck.validation.generation.plan import Plan, Planned
 from padcheck.validation.outcome import Effort, Outcome
+from padcheck.validation.running.follow_ups import SimulatorShare, fits_simulator
 from padcheck.validation.running.messages import Task
 from padcheck.validation.running.tally import Tally
 from padcheck.validation.sessions.reach import Reach
@@ -68,6 +69,7 @@ class Feed:
 class _Slot(NamedTuple):
     planned: Planned
     attempt: int
+    for_simulator: bool
 
 
 class _Lane:
@@ -76,16 +78,20 @@ class _Lane:
 
     def __init__(
         self,
+        target: int,
         plan: Plan,
         cases: Iterator[Planned],
-        stored: Sequence[Case],
+        listed: Sequence[Task],
         shard: Shard,
-        limit: int | None,
+        budget: Budget,
+        simulates: bool,
     ) -> None:
-        self.plan, self.reach = plan, Reach(plan)
-        self._cases, self._shard, self._limit = cases, shard, limit
-        self._stored = {case.id: case for case in stored}
-        self._first = deque(x for x in self._stored.items() if shard.holds(x[0]))
+        self._target, self.plan, self.reach = target, plan, Reach(plan)
+        self._cases, self._shard, self._limit = cases, shard, budget.cases
+        self._simulator = SimulatorShare(budget.cases) if simulates else None
+        # A baseline's cases that the plan lacks run after it, or first if time may run out.
+        self._listed = {task.id: task for task in listed if shard.holds(task.id)}
+        self._listed_first = set(self._listed) if budget.seconds < math.inf else set()
         self._ahead: deque[Planned] = deque()
         self._out: dict[str, _Slot] = {}
         self._dropped: deque[_Slot] = deque()
@@ -121,32 +127,42 @@ class _Lane:
         """The feasible pairs are counted over the plan's first cases, run or not."""
         return self.reach.to_survey > 0 and self._make()
 
-    def take(self) -> tuple[str, Case] | None:
-        if self._first:
-            return self._first.popleft()
+    def _task(self, planned: Planned, slot: _Slot, for_simulator: bool) -> Task:
+        self._out[planned.id] = slot
+        listed = self._listed.pop(planned.id, None)
+        for_simulator |= bool(listed and listed.for_simulator)
+        return Task(self._target, planned.id, planned.case, for_simulator=for_simulator)
+
+    def take(self) -> Task | None:
+        if self._listed and self._listed_first:
+            return self._listed.pop(next(iter(self._listed)))
         while self._may_replace:
-            dropped, attempt = self._dropped.popleft()
-            if attempt < _MOST_REPLACEMENTS:
-                other = self.plan.replacement(dropped, attempt + 1)
+            slot = self._dropped.popleft()
+            if slot.attempt < _MOST_REPLACEMENTS:
+                slot = slot._replace(attempt=slot.attempt + 1)
+                other = self.plan.replacement(slot.planned, slot.attempt)
                 if other and other.id not in self._out:
-                    self._out[other.id] = _Slot(dropped, attempt + 1)
-                    return other.id, other.case
-                self._dropped.append(_Slot(dropped, attempt + 1))
+                    is_small = self._simulator and self._simulator.takes_in_place(other.case)
+                    return self._task(other, slot, slot.for_simulator and bool(is_small))
+                self._dropped.append(slot)
         while not self.is_exhausted and self.planned != self._limit:
             planned = self._next_planned()
             self.is_exhausted = planned is None
             if planned:
                 self.planned += 1
                 self.digest += int(planned.id, 16)
-                if planned.id not in self._stored and self._shard.holds(planned.id):
-                    self._out[planned.id] = _Slot(planned, 0)
-                    return planned.id, planned.case
+                for_simulator = bool(self._simulator and self._simulator.takes(planned.case))
+                if planned.id not in self._listed_first and self._shard.holds(planned.id):
+                    return self._task(planned, _Slot(planned, 0, for_simulator), for_simulator)
+        if self._listed and not self._out:
+            return self._listed.pop(next(iter(self._listed)))
         return None
 
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
         self.answers += 1
         self.seconds += seconds
         slot = self._out.pop(task.id, None)
+        self.reach.slots += bool(slot and not slot.attempt)
         if outcome.status == "dropped":
             self.reach.dropped(task.case)
             self._dropped += [slot] if slot else []
@@ -174,9 +190,11 @@ class PlanFeed(Feed):
         self.end = self._began + budget.seconds
         self.total = 0
 
-    def add(self, target: int, plan: Plan, stored: Sequence[Case], shard: Shard) -> None:
+    def add(
+        self, target: int, plan: Plan, listed: Sequence[Task], shard: Shard, simulates: bool
+    ) -> None:
         cases = plan.endless() if self._is_fuzzing else plan.cases()
-        self._lanes[target] = _Lane(plan, cases, stored, shard, self._budget.cases)
+        self._lanes[target] = _Lane(target, plan, cases, listed, shard, self._budget, simulates)
         self._turns.append(target)
         self.total += min(plan.length(), self._budget.cases or sys.maxsize) // shard.of
 
@@ -195,7 +213,7 @@ class PlanFeed(Feed):
             is_due = is_owed or time.monotonic() < until
             if is_due and self._tally.is_running(target) and (taken := lane.take()):
                 lane.given += 1
-                return Task(target, *taken, until=math.inf if is_owed else until)
+                return taken._replace(until=math.inf if is_owed else until)
         return None
 
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
@@ -219,15 +237,20 @@ class PlanFeed(Feed):
             if self._tally.is_running(target):
                 lane.finish_survey()
                 self._tally.subjects[target].coverage = lane.reach.coverage(
-                    has_budget and lane.is_cut
+                    has_budget and lane.is_cut, self._is_fuzzing
                 )
 
 
 def replay_feed(tally: Tally, cases: Sequence[Case]) -> Feed:
     """Each case once for each selected target of its operator."""
+    tasks = []
     pairs = itertools.product({case.id: case for case in cases}.items(), tally.subjects.items())
-    return Feed(
-        Task(target, case_id, case, Effort.THOROUGH)
-        for (case_id, case), (target, subject) in pairs
-        if subject.op == case.op
-    )
+    for (case_id, case), (target, subject) in pairs:
+        if subject.op == case.op:
+            simulates = bool(subject.simulator and tally.simulates and case.elements)
+            is_small = simulates and fits_simulator(case)
+            if subject.simulator and simulates and not is_small:
+                subject.simulator.skipped += 1
+                subject.simulator.reason = "too large for the simulator"
+            tasks.append(Task(target, case_id, case, Effort.THOROUGH, for_simulator=is_small))
+    return Feed(tasks)

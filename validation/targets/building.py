@@ -7,17 +7,22 @@ import fcntl
 import hashlib
 import os
 import shutil
+import struct
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from padcheck.validation.errors import BadInput
+from padcheck.validation.identity.watcher import BUILT_EVENT
 from padcheck.validation.runtimes.agent import HEADER
 from padcheck.validation.runtimes.programs import missing_program
 from padcheck.validation.targets.declaring import command_words, target_folder
 
 _LOG_SHOWN = 3000
+# ELF's SHF_ALLOC, SHT_NOTE and SHT_NOBITS.
+_LOADED, _NOTE, _NO_BITS = 2, 7, 8
 
 
 def _scratch() -> Path:
@@ -49,7 +54,29 @@ def build(command: Sequence[str | os.PathLike[str]]) -> str:
             unfinished = product.with_suffix(".part")
             _compile([*words, f"-I{HEADER.parent}", "-o", str(unfinished)], folder)
             unfinished.replace(product)
+    sources = [os.path.basename(x) for x in words if os.path.isfile(os.path.join(folder, x))]
+    name = " ".join([os.path.basename(words[0]), *sources])
+    sys.audit(BUILT_EVENT, name, _digest(product.read_bytes()))
     return str(product)
+
+
+def _digest(program: bytes) -> str:
+    """Of an ELF file without its symbols, notes and debug information, which hold temporary names
+    and folders that differ from build to build."""
+    if not program.startswith(b"\x7fELF") or program[5] != 1:
+        return hashlib.sha256(program).hexdigest()
+    header, section = (
+        ("<40xQ10xHH", "<4xIQ8xQQ") if program[4] == 2 else ("<32xI10xHH", "<4xII4xII")
+    )
+    table, entry_bytes, count = struct.unpack_from(header, program)
+    digest = hashlib.sha256(b"" if count else program)
+    for number in range(count):
+        kind, flags, start, size = struct.unpack_from(
+            section, program, table + number * entry_bytes
+        )
+        if flags & _LOADED and kind not in (_NOTE, _NO_BITS):
+            digest.update(program[start : start + size])
+    return digest.hexdigest()
 
 
 def _compile(words: list[str], folder: str) -> None:

@@ -115,7 +115,8 @@ def _with_arguments(domain: Domain, operator: Operator, options: DomainOptions) 
             raise BadInput(f"arguments[{name!r}] must be a list of its values: {error}") from None
         if not arguments[name]:
             raise BadInput(f"an empty list of values for {name} leaves nothing to check")
-    return replace(domain, choices=choices, arguments=arguments)
+    named = [f"{name} {value}" for name in given for value in choices.get(name, ())]
+    return replace(domain, choices=choices, arguments=arguments, named=(*domain.named, *named))
 
 
 def declared_domain(operator: Operator, options: DomainOptions) -> Domain:
@@ -139,7 +140,9 @@ def declared_domain(operator: Operator, options: DomainOptions) -> Domain:
         input_counts=() if counts is None else _chosen("input count", counts, possible),
         max_extent=None if most is None else _whole_number("max_extent", most, 1, 1 << 40),
     )
-    return _with_arguments(domain, operator, options)
+    named = [f"type {dtype}" for dtype in dtypes or ()]
+    named += [f"rank {rank}" for rank in domain.ranks if options.get("ranks") is not None]
+    return _with_arguments(replace(domain, named=tuple(named)), operator, options)
 
 
 def _top_level() -> dict[str, Any]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -44,7 +45,11 @@ def _context(runtime: Runtime) -> Any:
         raise Unavailable(f"padcheck's own kernels cannot run here: {unfit}") from None
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class OwnTarget(Target):
+    # More keywords for the public function.
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
     @property
     def alignment(self) -> int:
         return 1
@@ -99,6 +104,9 @@ class OwnTarget(Target):
         names = unbuilt._variant_names(_context(runtime))
         return [*(name for name in names if name not in rare), SPLIT, FUNCTION]
 
+    def over_limits(self, runtime: Runtime) -> tuple[str, ...]:
+        return tuple(_context(runtime)._over_limits) if runtime.queue else ()
+
     def runs(
         self, problem: Problem, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
@@ -140,7 +148,7 @@ class OwnTarget(Target):
             runtime.view(x.block, x.box if x.role is Role.IN_PLACE else x.info.layout, x.info.dtype)
             for x in (*problem.inputs, *problem.outputs)
         ]
-        keywords = self.operator.form.keywords(self._written(problem.case))
+        keywords = {**self.operator.form.keywords(self._written(problem.case)), **self.keywords}
         if name := self.operator.constant_name:
             keywords[name] = problem.arguments[name]
         quantizations = [x.info.quantization for x in (*problem.inputs, *problem.outputs)]

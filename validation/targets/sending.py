@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import importlib
@@ -117,7 +118,9 @@ def by_value(subject: object, may_refer: bool) -> bytes:
                 return types.ModuleType, (value.__name__,), variables | {"__file__": value.__file__}
             return super().reducer_override(value)
 
-    added = [m for n, m in users.items() if n not in cloudpickle.list_registry_pickle_by_value()]
+    # A script is in sys.modules twice, as __main__ and as multiprocessing's __mp_main__.
+    registered = cloudpickle.list_registry_pickle_by_value()
+    added = [m for n, m in users.items() if n == m.__name__ and n not in registered]
     content = io.BytesIO()
     for module in added:
         cloudpickle.register_pickle_by_value(module)
@@ -137,11 +140,15 @@ def by_value(subject: object, may_refer: bool) -> bytes:
 class _Unpickler(pickle.Unpickler):
     def persistent_load(self, key: Any) -> Any:
         package, file, name, looks = key
-        module = (
-            importlib.import_module(package)
-            if package
-            else import_file(Path(file).resolve(), file)[0]
-        )
+        try:
+            module = (
+                importlib.import_module(package)
+                if package
+                else import_file(Path(file).resolve(), file)[0]
+            )
+        except BadInput as error:
+            cause = f"{name} cannot be copied, so a worker imports its file, with no pytest set up"
+            raise BadInput(f"{cause}: {error}") from None
         value = vars(module).get(name)
         if value is not None and _looks(value) != looks:
             raise BadInput(f"{name} is not what {file} makes it, and cannot be sent to a worker")
@@ -175,9 +182,11 @@ class Sent(NamedTuple):
 
     def load(self, used_files: Callable[[], list[str]]) -> list[Loaded]:
         """If its files were edited after the caller imported them, both versions are checked."""
-        on_disk = (
-            vars(import_file(self.path, self.file)[0]).get(self.variable) if self.path else None
-        )
+        on_disk = None
+        # A test module may need pytest's setup. The caller's version is checked all the same.
+        with contextlib.suppress(BadInput):
+            if self.path:
+                on_disk = vars(import_file(self.path, self.file)[0]).get(self.variable)
         try:
             target: Target = _Unpickler(io.BytesIO(self.pickled)).load()
         except Exception as error:

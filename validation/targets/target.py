@@ -87,6 +87,10 @@ class Target:
         """The names of the runs that a whole plan must reach."""
         return []
 
+    def over_limits(self, runtime: Runtime) -> tuple[str, ...]:
+        """The variants that have proved to need more than the device has."""
+        return ()
+
     def runs(
         self, problem: Problem, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
@@ -150,8 +154,7 @@ class ArrayTarget(Target):
         returned = self.bound(problem, runtime)()
         if returned is None:
             raise Failed("error", "the target returned None; an array target returns its result")
-        is_list = self.operator.gives_list and isinstance(returned, list | tuple)
-        results = returned if is_list else [returned]
+        results = returned if isinstance(returned, list | tuple) else [returned]
         if len(results) != len(problem.outputs):
             count = len(problem.outputs)
             raise Failed("wrong_value", f"the target returned {len(results)} results, not {count}")

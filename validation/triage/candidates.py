@@ -11,6 +11,7 @@ from typing import NamedTuple
 from padcheck.validation.cases.case import Case
 from padcheck.validation.conditions import Profile, unmet
 from padcheck.validation.generation.plan import Plan, seeded_sampler
+from padcheck.validation.problems.operator import Operator
 from padcheck.validation.problems.profile import outline
 from padcheck.validation.sampling.features import Measure
 from padcheck.validation.triage.rules import Rule
@@ -57,6 +58,12 @@ def _traits(profile: Profile) -> set[tuple[str, Measure]]:
 
 def _moved(old: int, new: int, by_ratio: bool, number: int) -> int:
     return round(number * new / old) if by_ratio and old else number + new - old
+
+
+def may_lie_inside(operator: Operator, rule: Rule, case: Case) -> bool:
+    """By the measures that need no data, which are quick to take."""
+    found = outline(operator, operator.problem(case))
+    return all(x.holds_for(found[x.feature]) for x in rule if x.feature in found)
 
 
 class Candidates:
@@ -155,8 +162,7 @@ class Candidates:
         case = next(self._stream, None)
         if case is None or case.elements > self.most:
             return None
-        found = outline(self._operator, self._operator.problem(case))
-        if not all(x.holds_for(found[x.feature]) for x in self._rule if x.feature in found):
+        if not may_lie_inside(self._operator, self._rule, case):
             return None
         example = self._trials.fresh(case)
         return example if example and not unmet(self._rule, example.profile) else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from padcheck.validation.generation.plan import Plan
 from padcheck.validation.outcome import Effort, Outcome
 from padcheck.validation.problems.profile import profile
 from padcheck.validation.reports.results import Original
+from padcheck.validation.running.follow_ups import fits_simulator
 from padcheck.validation.running.messages import Task
 from padcheck.validation.running.pool import Pool
 from padcheck.validation.running.tally import Group, Member
@@ -34,7 +35,7 @@ _FALLBACKS = 3
 _WITNESSES = 2
 _MOST_CAUSES, _MOST_UNEXPLAINED = 6, 1
 _MOST_MARKED_FLAKY = 40
-_MOST_RECALLED = 200
+_MOST_RECALLED, _MOST_PLANNED_RECALLED = 200, 4000
 _COSTLY_SEARCH = 2
 
 
@@ -47,13 +48,22 @@ class Allowance(NamedTuple):
 
 
 class Investigation:
-    """Works on one group of failures, with a pool of one worker. `passed` are cases that did."""
+    """Works on one group of failures, with a pool of one worker. `passes` has the cases that
+    passed on the device, and under True those that passed in the simulator."""
 
     def __init__(
-        self, pool: Pool, group: Group, plan: Plan, passed: Sequence[Case], allowance: Allowance
+        self,
+        pool: Pool,
+        group: Group,
+        plan: Plan,
+        passes: Mapping[bool, Sequence[Case]],
+        allowance: Allowance,
+        simulates: bool = False,
     ) -> None:
         self._pool, self._group, self._plan = pool, group, plan
-        self._passed, self._allowance = passed, allowance
+        self._passes, self._allowance, self._simulates = passes, allowance, simulates
+        # How the failure in hand is run again.
+        self._task = group.members[0].task
         self._first = group.members[0]
         self._target, self._kind = self._first.task.target, self._first.failure.kind
         self._triggers: list[Trigger] = []
@@ -61,13 +71,22 @@ class Investigation:
         self._shrunk_through: dict[bool, list[Case]] = {True: [], False: []}
         self._is_warm = False
 
+    @property
+    def _passed(self) -> Sequence[Case]:
+        return self._passes[self._task.simulated]
+
+    def _one(self, case: Case, effort: Effort, patience: float | None = None) -> Outcome:
+        waived, simulated = self._task.waived, self._task.simulated
+        task = Task(self._target, case.id, case, effort, patience)
+        return self._pool.one(task._replace(waived=waived, simulated=simulated))
+
     def _run(self, case: Case, effort: Effort = Effort.QUICK, is_brief: bool = False) -> Outcome:
         is_hang = self._kind == "timeout"
         if is_hang and self._passed and not self._is_warm:
             # A worker's first call is allowed long enough to compile, so let a pass be that call.
-            self._pool.one(Task(self._target, self._passed[0].id, self._passed[0]))
+            self._one(next((x for x in self._passed if x.elements), self._passed[0]), Effort.QUICK)
         patience = min(self._pool.timeout, _PATIENCE_SECONDS) if is_hang and is_brief else None
-        outcome = self._pool.one(Task(self._target, case.id, case, effort, patience))
+        outcome = self._one(case, effort, patience)
         self._is_warm = outcome.status != "failed"
         return outcome
 
@@ -87,6 +106,7 @@ class Investigation:
 
     def explain_only(self) -> None:
         member = min(self._group.members, key=Member.size)
+        self._task = member.task
         if self._kind not in COSTLY_KINDS:
             member.failure.evidence = self._run(member.task.case, Effort.THOROUGH).evidence
         member.failure.distinct = True
@@ -145,6 +165,14 @@ class Investigation:
 
     def _steady_cases(self, members: Sequence[Member]) -> Iterator[tuple[Member, Case, Outcome]]:
         for member in members:
+            self._task = member.task
+            # A guard page shows only some bad reads, and the simulator all. Only there do the
+            # cases that pass tell where the fault ends.
+            case = member.task.case.changed(after=())
+            if self._kind == "out_of_bounds" and self._simulates and fits_simulator(case):
+                self._task = member.task._replace(simulated=True)
+                if self._fresh(case)[0].kind != self._kind:
+                    self._task = member.task
             for case in self._reproductions(member):
                 if outcome := self._steady(case):
                     yield member, case, outcome
@@ -226,8 +254,10 @@ class Investigation:
     def _record(self, member: Member, case: Case, outcome: Outcome) -> None:
         failure = member.failure
         assert outcome.kind is not None
+        original = Original(failure.id, failure.kind, failure.case, failure.simulated)
         if (case.id, outcome.kind) != (failure.id, failure.kind):
-            failure.shrunk_from = Original(failure.id, failure.kind, failure.case)
+            failure.shrunk_from, case = original, case.changed(name="")
+        failure.simulated = self._task.simulated
         failure.id, failure.case, failure.kind = case.id, case.to_raw(), outcome.kind
         failure.take(outcome)
         failure.distinct = True
@@ -238,23 +268,27 @@ class Investigation:
         if case.after or case.expect == "reject" or time.monotonic() >= deadline:
             return None
         proof = SHORT_PROOF if self._kind in COSTLY_KINDS else FULL_PROOF
-        if self._plan.simulated and self._kind not in ("timeout", "crash"):
+        plan = self._plan._replace(simulated=self._plan.simulated or self._task.simulated)
+        if plan.simulated and self._kind not in ("timeout", "crash"):
             proof = SIMULATED_PROOF
         run = partial(self._run, is_brief=True)
         trials = Trials(self._plan.operator, self._kind, run, self._triggers)
-        failed = [*self._shrunk_through[True], *(member.task.case for member in left)]
-        passed = [*self._shrunk_through[False][-_MOST_RECALLED:], *self._passed]
-        return TriggerSearch(self._plan, trials, case, proof).find(failed, passed, deadline)
+        alike = [x.task.case for x in left if x.task.simulated == self._task.simulated]
+        failed, passed = [*self._shrunk_through[True], *alike], self._shrunk_through[False]
+        search = TriggerSearch(plan, trials, case, proof, (passed, self._passed))
+        recalled = [*passed[-_MOST_RECALLED:], *self._passed[:_MOST_PLANNED_RECALLED]]
+        return search.find(failed, recalled, deadline)
 
     def _mark_flaky(self, proven: Sequence[Member], left: Sequence[Member]) -> None:
         deadline = time.monotonic() + self._allowance.shrinking
         times = COSTLY_KINDS.get(self._kind, _REPEATS)
 
-        def comes_back(case: Case) -> bool:
+        def comes_back(task: Task) -> bool:
+            self._task, case = task, task.case
             return time.monotonic() > deadline or all(self._run(case).kind for _ in range(times))
 
         doubted = [x for x in left[:_MOST_MARKED_FLAKY] if all(x is not each for each in proven)]
-        for member in [*proven, *(each for each in doubted if not comes_back(each.task.case))]:
+        for member in [*proven, *(each for each in doubted if not comes_back(each.task))]:
             failure = member.failure
             failure.message = f"{failure.kind} that did not come back reliably: {failure.message}"
             failure.kind = "flaky"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from padcheck.validation.cases.case import Case
 from padcheck.validation.conditions import Trigger, unmet
 from padcheck.validation.generation.plan import Plan
-from padcheck.validation.triage.candidates import Candidates
+from padcheck.validation.triage.candidates import Candidates, may_lie_inside
 from padcheck.validation.triage.rules import Rule, learn
 from padcheck.validation.triage.table import Example, Verdict
 from padcheck.validation.triage.trials import Trials
@@ -58,6 +59,7 @@ class _Claim:
     rule: Rule
     confirmed: int = 0
     strangers: int = 0
+    is_put_to_passes: bool = False
 
 
 def _sample(cases: Sequence[Case], most: int) -> Sequence[Case]:
@@ -65,8 +67,13 @@ def _sample(cases: Sequence[Case], most: int) -> Sequence[Case]:
 
 
 class TriggerSearch:
-    def __init__(self, plan: Plan, trials: Trials, seed: Case, proof: Proof) -> None:
+    """`passes` are all the cases that were seen to pass, however large. No trigger may hold one."""
+
+    def __init__(
+        self, plan: Plan, trials: Trials, seed: Case, proof: Proof, passes: Sequence[Sequence[Case]]
+    ) -> None:
         self._trials, self._proof = trials, proof
+        self._operator, self._passes = plan.operator, passes
         self._seed = trials.seed(seed)
         self._candidates = Candidates(plan, trials, self._seed)
         # Learning takes time for each example, so it gets only those that told something.
@@ -95,6 +102,8 @@ class TriggerSearch:
                 is_settled, has_rule = not self._adopt(guess), True
             claim = self._claim
             if claim and self._is_proved(claim, self._proof.inside, self._proof.outside):
+                if not self._stands_against_passes(claim):
+                    continue
                 if claim.strangers < self._proof.strangers:
                     self._audit(claim, deadline)
                     continue
@@ -111,9 +120,25 @@ class TriggerSearch:
         enough = min(max(self._proof.least, self._fresh_failures // 3), self._proof.ample)
         if any(confirmed >= enough for confirmed in self._refuted):  # so few proved nothing before
             enough = min(2 * enough, self._proof.inside)
-        rules = [claim.rule for claim in self._claims if self._is_proved(claim, enough, 1)]
-        widths = {rule: len(self._inside_with(Verdict.FAILS, rule)) for rule in rules[::-1]}
-        return self._trigger(max(widths, key=widths.__getitem__)) if rules else None
+        claims = [claim for claim in self._claims[::-1] if self._is_proved(claim, enough, 1)]
+        claims.sort(key=lambda claim: -len(self._inside_with(Verdict.FAILS, claim.rule)))
+        best = next(filter(self._stands_against_passes, claims), None)
+        return self._trigger(best.rule) if best else None
+
+    def _stands_against_passes(self, claim: _Claim) -> bool:
+        """The search recalls only a sample of the small passes. This looks at all the others."""
+        if not claim.is_put_to_passes:
+            claim.is_put_to_passes, against = True, 0
+            for case in itertools.chain(*self._passes):
+                if may_lie_inside(self._operator, claim.rule, case):
+                    for example in self._trials.recall([case.changed(after=())], fails=False):
+                        if not unmet(claim.rule, example.profile):
+                            self._judge_claims(example)
+                            if example.verdict is Verdict.PASSES:
+                                self._studied[example], against = None, against + 1
+                if against >= _LEARNT_FROM_AT_ONCE:
+                    break
+        return claim in self._claims
 
     def _inside_with(self, verdict: Verdict, rule: Rule) -> list[Example]:
         examples = self._trials.examples

@@ -10,11 +10,9 @@
 #define PASTE(a, b) a##b
 #define VECTOR(type, lanes) PASTE(type, lanes)
 
-#define SOURCE_PARAMETERS                                           \
-    global const ELEMENT *source0, global const ELEMENT *source1,   \
-    global const ELEMENT *source2, global const ELEMENT *source3,   \
-    global const ELEMENT *source4, global const ELEMENT *source5,   \
-    global const ELEMENT *source6, global const ELEMENT *source7
+#define TENSOR_PARAMETERS(T) \
+    T *source0, T *source1, T *source2, T *source3, T *source4, T *source5, T *source6, T *source7
+#define SOURCE_PARAMETERS TENSOR_PARAMETERS(global const ELEMENT)
 // Not an array: a GPU would keep that in memory, and every work-item would pay for storing it.
 #define SOURCE(s)                                                            \
     (s == 0 ? source0 : s == 1 ? source1 : s == 2 ? source2 : s == 3 ? source3 \

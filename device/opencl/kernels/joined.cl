@@ -5,7 +5,8 @@
 typedef struct { long first_slot, slots, width, out_offset, out_pitch, offset, pitch; } Part;
 typedef struct { long count; Divider slots; long splits, parts; Part part[MOST_SOURCES]; } Plan;
 
-kernel void joined(global ELEMENT *whole, SOURCE_PARAMETERS, Plan plan)
+// No part is const: a split writes them, and a runtime may take a const buffer for unchanged.
+kernel void joined(global ELEMENT *whole, TENSOR_PARAMETERS(global ELEMENT), Plan plan)
 {
     uint index = get_global_id(0);
     if (index >= (uint)plan.count)
@@ -14,13 +15,13 @@ kernel void joined(global ELEMENT *whole, SOURCE_PARAMETERS, Plan plan)
     int slot = index - y * (uint)plan.slots.by;
 
     Part part = plan.part[0];
-    global ELEMENT *tensor = (global ELEMENT *)source0;
+    global ELEMENT *tensor = source0;
 #pragma unroll
     for (int p = 1; p < MOST_SOURCES; p++) {
         if (p >= (int)plan.parts || slot < (int)plan.part[p].first_slot)
             break;
         part = plan.part[p];
-        tensor = (global ELEMENT *)SOURCE(p);
+        tensor = SOURCE(p);
     }
     Place place = {part.out_offset + y * part.out_pitch, part.offset + y * part.pitch, 1};
     Row row = {.length = part.width, .stop = part.width};

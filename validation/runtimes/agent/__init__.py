@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,4 +15,5 @@ class Command(NamedTuple):
     folder: str
 
     def __str__(self) -> str:
-        return shlex.join(self.words)
+        """The program alone, since the other words may hold a password."""
+        return Path(self.words[0]).name

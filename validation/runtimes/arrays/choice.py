@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 
 from msgspec.structs import replace
 
@@ -15,6 +19,7 @@ from padcheck.validation.runtimes.arrays.library import Library, WithArrays
 from padcheck.validation.runtimes.host import HostRuntime
 from padcheck.validation.runtimes.runtime import Events, Runtime
 
+INTERPRETED_CHECKS = " (interpreted: small cases only, and no race can show)"
 _INTERPRET = "TRITON_INTERPRET"
 _LARGEST_INTERPRETED = 16 << 20
 _WITH_CUDA = {
@@ -49,7 +54,24 @@ def prepare(device: str | None) -> None:
 
 
 def _has_triton(library: Library) -> bool:
-    return library.name == "torch" and "triton" in sys.modules
+    """torch.compile imports Triton too, and so only kernels from elsewhere count."""
+    if library.name != "torch" or "triton" not in sys.modules:
+        return False
+    kinds = "JITFunction", "InterpretedFunction"
+    kernels = (each for each in gc.get_objects() if type(each).__name__ in kinds)
+    return any(not str(x.fn.__module__).startswith(("torch.", "triton.")) for x in kernels)
+
+
+def select_early(device: str | None, after_import: dict[str, Callable[[ModuleType], None]]) -> None:
+    """Makes cuda:N current as a library is imported, since a target's file may make tensors."""
+
+    def select(name: str, ordinal: int, module: ModuleType) -> None:
+        if (library := open_library(name)).sees_cuda():
+            library.use(ordinal)
+
+    if ordinal := named_ordinal(device):
+        cuda.select(ordinal)
+        after_import |= {name: partial(select, name, ordinal) for name in _WITH_CUDA}
 
 
 def on_host(library: Library) -> Runtime:
@@ -71,7 +93,7 @@ def _in_interpreter(library: Library) -> Runtime:
         type="interpreter",
         largest_buffer=_LARGEST_INTERPRETED,
     )
-    checks = f"{runtime.abilities.checks} (interpreted: small cases only, and no race can show)"
+    checks = runtime.abilities.checks + INTERPRETED_CHECKS
     runtime.abilities = runtime.abilities._replace(checks=checks)
     return runtime
 
@@ -81,7 +103,7 @@ def on_cuda(library: Library, ordinal: int, events: Events) -> Runtime:
     if not library.sees_cuda():
         advice = _WITH_CUDA[library.name]
         raise Unavailable(f"this {library.name} cannot use CUDA. To get one that can: {advice}")
-    if _has_triton(library) and _is_interpreting():
+    if _is_interpreting() and _has_triton(library):
         raise BadInput(f"the target sets {_INTERPRET}, so it needs --device host")
     library.use(ordinal)
     return WithArrays(memory, library)
@@ -94,10 +116,11 @@ def for_users_target(arrays: str, device: str | None, events: Events) -> Runtime
         return on_cuda(library, ordinal, events)
     if arrays == "cupy" and device:
         raise BadInput(f"a target of cupy arrays needs --device cuda or cuda:N, not {device}")
-    is_interpreted = _has_triton(library) and _is_interpreting()
+    has_triton = _has_triton(library)
+    is_interpreted = has_triton and _is_interpreting()
     if arrays == "cupy" or (not device and not is_interpreted and library.sees_cuda()):
         return on_cuda(library, 0, events)
-    return _in_interpreter(library) if _has_triton(library) else on_host(library)
+    return _in_interpreter(library) if has_triton else on_host(library)
 
 
 def for_built_in_torch(device: str | None, events: Events) -> Runtime:

@@ -11,6 +11,7 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
+from padcheck.validation.errors import SOURCE_MARK
 from padcheck.validation.outcome import Failed, Skipped
 from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, require_alike
 
@@ -65,7 +66,9 @@ class Library(ABC):
 
 def build_failure(error: BaseException) -> Failed:
     """A compiler's last words are the ones that name the fault."""
-    return Failed("build_error", f"the kernel does not build\n{str(error)[-_BUILD_LOG_SHOWN:]}")
+    *quoted, last = str(error)[-_BUILD_LOG_SHOWN:].strip().splitlines() or [""]
+    lines = [line if "error" in line.lower() else SOURCE_MARK + line for line in quoted]
+    return Failed("build_error", "\n".join(["the kernel does not build", *lines, last]))
 
 
 class WithArrays(Runtime):

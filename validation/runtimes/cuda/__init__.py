@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from padcheck.validation.errors import Unavailable
@@ -24,6 +25,14 @@ def list_devices() -> list[DeviceInfo]:
         return cuda_devices()
     except (ImportError, Unavailable):
         return []
+
+
+def select(ordinal: int) -> None:
+    """Makes the device current. If it cannot be, `open_cuda` says why."""
+    with contextlib.suppress(ImportError):
+        from padcheck.validation.runtimes.cuda.calls import open_device
+
+        open_device(ordinal)
 
 
 def open_cuda(ordinal: int, events: Events) -> Runtime:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -35,6 +36,12 @@ _TOO_LARGE = (
     cl.status_code.INVALID_BUFFER_SIZE,
 )
 _ARENA_BYTES = 4 << 20
+# How compilers speak of a feature that is missing, where they do not name its extension.
+_EXTENSION_WORDS = {
+    "cl_khr_fp16": r"\bhalf\d*'",
+    "cl_khr_fp64": r"\bdouble\d*'",
+    "cl_khr_subgroups": r"sub_group_",
+}
 
 
 class OpenCL(Runtime):
@@ -97,8 +104,19 @@ class OpenCL(Runtime):
         if any(name in str(cause) for name in _BUILD_ROUTINES):
             lines = [line for line in str(cause).splitlines() if line.strip()]
             errors = [line for line in lines if "error" in line.lower()] or lines
+            if lacking := self._lacking("\n".join(errors)):
+                return Skipped(f"the kernel needs {lacking}, which {self.info.label} lacks")
             return Failed("build_error", "\n".join(["the kernel does not build", *errors[:8]]))
         return None
+
+    def _lacking(self, errors: str) -> str | None:
+        """What the device lacks, if that is what a build's errors are about."""
+        device = self.queue.device
+        if not device.compiler_available:
+            return "a compiler"
+        needed = re.findall(r"\bcl_(?:khr|ext|intel|arm|amd|nv|qcom|img)_\w+", errors)
+        needed += [name for name, words in _EXTENSION_WORDS.items() if re.search(words, errors)]
+        return next((name for name in needed if name not in device.extensions.split()), None)
 
     def is_healthy(self) -> bool:
         return answers(self.queue)
@@ -115,15 +133,15 @@ class Simulated(OpenCL):
     def __init__(self, info: DeviceInfo, queue: cl.CommandQueue) -> None:
         super().__init__(info, queue)
         checks = "the simulator (bad reads, writes and races; it may quiet a signalling NaN)"
-        self.abilities = Abilities(checks, keeps_signalling_nans=False)
+        self.abilities = Abilities(checks, is_simulated=True)
         self._reports = reports_of(queue.context)
 
     def wait(self) -> None:
         super().wait()
-        self._reports.require_none()
+        self._reports.require_none(self.waived)
 
     def classify(self, error: BaseException) -> Failed | Skipped | None:
-        if report := self._reports.take():
+        if report := self._reports.take(self.waived):
             return report
         if isinstance(error, cl.Error) and _status(error) in _TOO_LARGE:
             limits = ", ".join(SIMULATOR_LIMITS)
@@ -194,8 +212,12 @@ class BetweenCanaries(OpenCL):
     def place(self, requests: Sequence[Request]) -> list[Margins]:
         self._spans, self._buffers, self._used = [], [], 0
         if requests[0].whole:
-            margins = super().place(requests)
+            margins = super().place([x._replace(slack=x.slack + self._canary) for x in requests])
             self._spans = [_Span(buffer, 0) for buffer in self._buffers]
+            self._buffers = [
+                buffer if request.size + request.slack else None
+                for buffer, request in zip(self._buffers, requests, strict=True)
+            ]
             return margins
         margins = []
         for request in requests:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,14 @@ import onnxruntime
 from onnx import helper
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.targets.declaring import array_target
+from padcheck.validation.targets import declaring
 
 _OPSET, _IR_VERSION = 19, 9  # the first with wrap mode
 _PAD_TYPES = ["bool", "uint8", "int8", "uint32", "int32", "uint64", "int64", "float32", "float64"]
 _TYPES = [*_PAD_TYPES, "uint16", "int16", "float16"]
 _MOST = 2**63 - 1
+# ONNX promises no NaN's payload.
+array_target = partial(declaring.array_target, nan_payloads=False)
 _MODES = ["constant", "reflect", "edge", "wrap"]
 
 
@@ -65,23 +67,8 @@ def onnxruntime_pad(case: Any, inputs: list[Array]) -> Any:
     return _pad(case, inputs)
 
 
-def _accepts_wide_reflect() -> bool:
-    """Newer runtimes refuse it, as newer ONNX does. Those that accept it must get it right."""
-    try:
-        _run("Pad", [np.zeros(3, np.float32), np.array([0, 3], np.int64)], mode="reflect")
-    except onnxruntime.capi.onnxruntime_pybind11_state.InvalidArgument:
-        return False
-    return True
-
-
-# Wide amounts have their own targets, so that failures there do not stop the others' checks.
-if _accepts_wide_reflect():
-
-    @array_target("pad", dtypes=_PAD_TYPES, modes=["reflect"], wide=True)
-    def onnxruntime_wide_reflect(case: Any, inputs: list[Array]) -> Any:
-        return _pad(case, inputs)
-
-
+# Wide amounts have their own target, so that failures there do not stop the other's checks. ONNX
+# defines no reflection past one fold.
 @array_target("pad", dtypes=_PAD_TYPES, modes=["wrap"], wide=True)
 def onnxruntime_wide_wrap(case: Any, inputs: list[Array]) -> Any:
     return _pad(case, inputs)

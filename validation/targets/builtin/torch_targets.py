@@ -38,7 +38,7 @@ def _flat(padding: Sequence[Sequence[int]]) -> list[int]:
 def padded(x: Any, padding: Sequence[Sequence[int]], mode: str, constant: Any) -> Any:
     """torch folds only the last three axes of a batch, so the padded ones go there by threes."""
     if mode == "constant":
-        return torch.nn.functional.pad(x, _flat(padding), value=constant)
+        return torch.constant_pad_nd(x, _flat(padding), constant)  # F.pad takes only a float
     waiting = [axis for axis, pair in enumerate(padding) if any(pair)]
     while waiting:
         axes, waiting = waiting[-3:], waiting[:-3]
