@@ -20,7 +20,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd
+      - run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd oclgrind
       - run: pip install "$PADCHECK"
       - run: padcheck run --device pocl --target kernels.py --baseline baseline.json --shard ${{ matrix.shard }}/3 --json shard-${{ matrix.shard }}.json
       - uses: actions/upload-artifact@v4

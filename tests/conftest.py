@@ -83,7 +83,7 @@ class Shell:
         head += "def mine(case, inputs):\n    x = inputs[0]\n"
         return self.write(name, head + textwrap.indent(textwrap.dedent(body), "    "))
 
-    def kernel_target(self, body, before="pass"):
+    def kernel_target(self, body, before="pass", after="pass"):
         """A copy of bytes whose kernel body sees `out`, `in`, `i` and `n`."""
         source = (
             "kernel void k(global uchar *out, global uchar *in) {\n"
@@ -92,12 +92,13 @@ class Shell:
         return self.write(
             "k.py",
             f"""
-            import functools, os, padcheck, pyopencl as cl
+            import ctypes, functools, os, padcheck, pyopencl as cl
             build = functools.cache(lambda c: cl.Kernel(cl.Program(c, {source!r}).build(), "k"))
             @padcheck.kernel_target("copy", dtypes=["uint8"], ranks=[1])
             def mine(queue, case, inputs, output):
                 {before}
                 build(queue.context)(queue, output.shape, None, output.data, inputs[0].data)
+                {after}
             """,
         )
 

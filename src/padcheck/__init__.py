@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         target,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CheckFailed",
     "CheckIncomplete",

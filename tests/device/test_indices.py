@@ -51,21 +51,22 @@ def check_bad_indices(queue):
         # The last would be 1 if it were cut to 32 bits.
         bad = [4, -5, limits.max, limits.min, 2**32 + 1 if dtype == np.int64 else 2**30]
         indices = up(np.array([-4, *bad, 3], dtype))
-        gathered = device.gather(up(X), indices, 1).get()
+        gathered = device.gather(up(X), indices, 1, check_indices=False).get()
         assert gathered.tolist() == [[row[0], 0, 0, 0, 0, 0, row[3]] for row in X.tolist()]
 
         out, updates = up(X), -np.arange(21, dtype=np.int16).reshape(3, 7)
-        device.scatter(up(updates), indices, 1, out=out)
+        device.scatter(up(updates), indices, 1, out=out, check_indices=False)
         assert out.get().tolist() == np.c_[updates[:, 0], X[:, 1:3], updates[:, 6]].tolist()
 
         nothing = cl_array.empty(queue, (3, 0), np.int16)
-        assert device.gather(nothing, indices, 1).get().tolist() == [[0] * 7] * 3
+        gathered = device.gather(nothing, indices, 1, check_indices=False).get()
+        assert gathered.tolist() == [[0] * 7] * 3
         source = up(updates)
-        device.scatter(source, indices, 1, out=nothing)
+        device.scatter(source, indices, 1, out=nothing, check_indices=False)
         assert (source.get().tolist(), indices.get()[1:-1].tolist()) == (updates.tolist(), bad)
 
 
-def test_on_a_device_a_bad_index_gathers_zeros_and_scatters_nothing(queue):
+def test_an_unchecked_bad_index_gathers_zeros_and_scatters_nothing(queue):
     check_bad_indices(queue)
 
 
@@ -88,26 +89,31 @@ def test_the_simulator_sees_no_access_outside():
     assert "Invalid read" in reports("overread")
 
 
-def test_on_a_device_any_one_of_repeated_indices_wins(queue):
+def test_any_one_of_unchecked_repeated_indices_wins(queue):
     out = cl_array.zeros(queue, (2, 4), np.int16)
     indices = cl_array.to_device(queue, np.int32([1, -1, 1]))
-    result = device.scatter(cl_array.to_device(queue, X), indices, out=out).get()
+    updates = cl_array.to_device(queue, X)
+    result = device.scatter(updates, indices, out=out, check_indices=False).get()
     assert not result[0].any() and (result[1] == X).any(axis=0).all()
 
 
 @pytest.mark.parametrize(
     ("last", "rule"), [(600, "index_range"), (-601, "index_range"), (-600, "distinct_indices")]
 )
-def test_the_host_refuses_before_it_writes(last, rule):
-    x, out = np.ones((600, 1024), np.float32), np.zeros((600, 1024), np.float32)
-    indices = np.arange(600)
+@pytest.mark.parametrize("is_host", [True, False])
+def test_a_bad_index_is_refused_before_anything_is_written(queue, is_host, last, rule):
+    def placed(array):
+        return array if is_host else cl_array.to_device(queue, array)
+
+    x, out = (placed(make((600, 1024), np.float32)) for make in (np.ones, np.zeros))
+    indices = placed(np.arange(600))
     device.gather(x, indices)  # the same call with good indices must not vouch for these
     device.scatter(x, indices, out=out.copy())
-    indices[-1] = last
+    indices[599:] = np.array([last])
     for function in [device.scatter, device.gather] if rule == "index_range" else [device.scatter]:
         with pytest.raises(ValueError, match=rule):
             function(x, indices, out=out)
-    assert not out.any()
+    assert not (out if is_host else out.get()).any()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Calls across queues, on memory that the driver did not align, and on devices that are unfit."""
 
+import gc
 import time
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -209,3 +211,18 @@ def test_the_argument_space_asked_for_is_what_the_kernels_take(queue, monkeypatc
             operator.force(variant)
     assert len({program.name for program in taken}) == 12
     assert max(taken.values()) == opencl_context.MOST_ARGUMENT_BYTES
+
+
+def test_host_memory_is_held_until_its_kernel_has_run(queue):
+    source = np.arange(9, dtype=np.int32)
+    is_alive, gate = weakref.ref(source), cl.UserEvent(queue.context)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=source)
+    waiting = cl_array.Array(queue, 9, np.int32, data=buffer, events=[gate])
+    try:
+        flipped = device.flip(waiting)
+        del source, buffer, waiting
+        gc.collect()
+        assert is_alive() is not None
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    assert flipped.get().tolist() == list(range(8, -1, -1))

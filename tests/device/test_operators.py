@@ -1,5 +1,8 @@
 """The operator objects: configuring, windows, variants and the rules that no case file reaches."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pyopencl.array as cl_array
 import pytest
@@ -157,3 +160,10 @@ def test_a_refused_call_writes_nothing():
     with pytest.raises(ValueError, match="inputs_agree"):
         device.concatenate([X, X[:2]], 1, out=out)
     assert not out.any()
+
+
+def test_no_kernel_casts_the_const_off_an_argument():
+    """A runtime may take a buffer that is passed as const for unchanged."""
+    for path in (Path(device.__file__).parent / "opencl/kernels").glob("*.cl"):
+        casts = re.findall(r"\(global (?!const)[^)]*\*\) ?(?:source|SOURCE)", path.read_text())
+        assert casts == [], path.name

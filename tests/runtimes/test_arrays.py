@@ -1,10 +1,15 @@
 """torch, Triton and JAX targets on the host, and the built-in libraries' adapters."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
+import jax
 import pytest
+import torch
 
 import padcheck
+from padcheck.validation.checking.trouble import shortage
+from padcheck.validation.runtimes.arrays import choice
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -122,9 +127,46 @@ def test_each_adapter_passes_a_case_of_each_of_its_operators(shell, library, ope
     assert len(passing) == operators
 
 
-def test_the_torch_adapter_shows_torchs_own_faults(shell):
+def test_the_torch_adapter_blames_torch_only_for_what_it_promises(shell):
     constant = {"padding": [[0, 1]], "constant": 2**53 + 1}
-    cases = [{"op": "pad", "dtype": "int64", "inputs": [{"shape": [1]}], **constant}]
-    assert kinds(shell, cases, "torch:torch_pad_constant")[0] == {
-        "torch_pad_constant": "wrong_value"
-    }
+    cases = [
+        {"op": "pad", "dtype": "int64", "inputs": [{"shape": [1]}], **constant},
+        {
+            "op": "space_to_depth",
+            "dtype": "uint8",
+            "inputs": [{"shape": [0, 1, 2, 2]}],
+            "block": 2,
+            "order": "crd",
+        },
+    ]
+    targets = "torch:torch_pad_constant", "torch:torch_space_to_depth"
+    assert kinds(shell, cases, *targets) == ({"torch_space_to_depth": "wrong_value"}, 1)
+
+
+def test_importing_triton_is_not_using_it(shell):
+    code = """
+    import padcheck, torch, triton
+    @triton.jit
+    def unused(): pass
+    @padcheck.target("copy", arrays="torch", dtypes=["uint8"], ranks=[1])
+    def wraps(case, inputs, outputs): outputs[0][:65536] = inputs[0][:65536]
+    """
+    words = "--target", shell.write("t.py", code), "--device", "host", "--max-failures", 1
+    assert shell.kinds("run", *words, "--jobs", 1) == (1, ["unwritten"])
+
+
+def test_a_librarys_lack_of_memory_is_no_fault_of_the_kernel():
+    for allocate in lambda: torch.empty(1 << 46), lambda: jax.numpy.zeros(1 << 46).min().item():
+        with pytest.raises(RuntimeError) as raised:
+            allocate()
+        assert "not enough free memory" in shortage(raised.value)
+
+
+def test_a_cuda_device_is_selected_as_its_library_is_imported(monkeypatch):
+    selected, after_import = [], {}
+    library = SimpleNamespace(sees_cuda=lambda: True, use=selected.append)
+    monkeypatch.setattr(choice.cuda, "select", selected.append)
+    monkeypatch.setattr(choice, "open_library", lambda name: library)
+    choice.select_early("cuda:3", after_import)
+    after_import["torch"](torch)
+    assert selected == [3, 3]

@@ -50,3 +50,11 @@ def test_right_values(name):
 def test_every_case_passes(shell, device):
     path = shell.write("corpus.json", [case.to_json() for case in corpus()])
     assert shell("replay", path, "--device", device).says(f"CONFORMS: {len(CASES)} passed")
+
+
+def test_a_shrunk_case_loses_its_name(shell):
+    domain = "dtypes=['float32'], ranks=[2], where=lambda case: case.output.shape[0] > 1"
+    target = shell.array_target("return x.transpose(case.axes) + 1", "transpose", domain)
+    shell("run", "--target", target, "--cases", 1, "--json", "r.json")
+    (failure,) = shell.read("r.json")["failures"]
+    assert failure["shrunk_from"]["case"]["name"] in CASES and "name" not in failure["case"]

@@ -119,3 +119,31 @@ def test_check_takes_the_function_as_the_caller_has_it(monkeypatch):
     monkeypatch.setitem(globals(), "OFFSET", 1)
     with pytest.raises(padcheck.CheckFailed):
         padcheck.check(CASE, plus_offset)
+
+
+def test_what_a_build_made_is_hashed(shell):
+    """The header is on a path that the compiler gets from the environment."""
+    code = f"""
+    import os, padcheck
+    os.environ["CPATH"] = os.path.abspath("hidden")
+    padcheck.build(["cc", "-shared", "-fPIC", "k.c"])
+    mine = {DECLARE}(lambda case, inputs: inputs[0])
+    """
+    (shell.folder / "hidden").mkdir()
+    shell.write("k.c", "#include <offset.h>\nint offset(void) { return OFFSET; }")
+    words = "--target", shell.write("t.py", code), "--level", "quick", "--shard", "1/60"
+    statuses = []
+    for offset, flags in (0, ()), (0, ["--resume"]), (1, ["--resume"]):
+        shell.write("hidden/offset.h", f"#define OFFSET {offset}")
+        statuses.append(shell("qualify", "--out", "q", *words, *flags).status)
+    assert statuses == [0, 0, 2]
+
+
+def test_a_package_from_an_index_is_named_by_its_version_after_the_users_files(shell):
+    for folder in "aid", "aid-1.0.dist-info":
+        (shell.folder / "lib" / folder).mkdir(parents=True)
+    shell.write("lib/aid/__init__.py", "__version__ = '1.0'")
+    shell.write("lib/aid-1.0.dist-info/RECORD", "aid/__init__.py,,\n")
+    target = shell.array_target("import sys; sys.path.append('lib'); import aid\nreturn x")
+    shell("replay", shell.bytes_case(1), "--target", target, "--json", "r.json")
+    assert [file["name"] for file in shell.read("r.json")["files"]] == ["t.py", "package aid"]

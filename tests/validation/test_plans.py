@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from padcheck.reference.dtypes import DEFAULT_TYPES
 from padcheck.validation.case_files import parse_case
 from padcheck.validation.checking.pieces import Excuses
+from padcheck.validation.checking.scene import Scene
 from padcheck.validation.checking.streamed import can_stream
 from padcheck.validation.generation.plan import Level, Plan, seeded_sampler
 from padcheck.validation.operators import OPERATORS
@@ -186,3 +187,12 @@ def test_an_undeclared_feature_is_named():
 def test_a_bad_domain_is_refused(keys):
     with pytest.raises(ValueError):
         plan("pad", **keys)
+
+
+def test_large_tensors_of_bytes_do_not_repeat_at_16_bits():
+    cases = (x.case for x in plan("copy", dtypes=["uint8"], ranks=[1]).cases())
+    large = [case for case in cases if 1 << 17 < case.elements < 1 << 22][:20]
+    assert len(large) > 5
+    for case in large:
+        (source,) = Scene(OPERATORS["copy"].problem(case), Excuses()).arrays
+        assert (source[: 1 << 10] != source[1 << 16 :][: 1 << 10]).any()

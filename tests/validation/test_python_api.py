@@ -90,3 +90,16 @@ def test_a_worker_that_ended_with_its_thread_is_no_crash():
     thread.join()
     time.sleep(0.5)
     assert padcheck.check(CASE, device="host") is None
+
+
+def test_a_test_module_that_needs_pytests_setup_works_or_is_named(shell):
+    shell.write("conftest.py", "import pytest\ndef pytest_configure(): pytest.block_size = 4")
+    code = f"""
+    import padcheck, pytest
+    BLOCK = pytest.block_size
+    right = padcheck.array_target("copy")(lambda case, inputs: inputs[0] + (BLOCK - 4))
+    def test_it(padcheck_check): padcheck_check({CASE}, right)
+    """
+    command = sys.executable, "-m", "pytest", shell.write("test_it.py", code)
+    ended = subprocess.run(command, cwd=shell.folder, capture_output=True, text=True)
+    assert " 1 passed" in ended.stdout, ended.stdout

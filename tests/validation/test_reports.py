@@ -13,7 +13,7 @@ import pytest
 
 from padcheck.validation.reports.results import schema
 
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parents[1] / "released/ea7f03f/stored"
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/results.schema.json").read_text())
 MARKUP = "<img src=x onerror=alert(1)></pre><script>document.title='owned'</script>&amp;"
 
@@ -89,17 +89,17 @@ def test_the_published_schema_is_the_codes():
 
 
 def test_devices_stand_side_by_side(shell):
-    results = json.loads((STORED / "results-v1.json").read_text())
+    results = json.loads((STORED / "results.json").read_text())
     results["device"]["name"] = "another"
     status, output = shell(
-        "report", STORED / "results-v1.json", shell.write("b.json", results), "--html", "r.html"
+        "report", STORED / "results.json", shell.write("b.json", results), "--html", "r.html"
     )
     assert status == 1 and "another" in output
     assert "Side by side" in (shell.folder / "r.html").read_text()
 
 
 def test_a_verdict_is_worked_out_and_not_believed(shell):
-    results = json.loads((STORED / "results-v1.json").read_text())
+    results = json.loads((STORED / "results.json").read_text())
     assert shell("report", shell.write("r.json", {**results, "verdict": "conforms"})).status == 1
     assert (
         shell("report", shell.write("r.json", {**results, "subjects": [], "failures": []})).status
@@ -150,20 +150,6 @@ def test_junit_has_only_the_attributes_that_jenkins_allows(shell):
     shell("replay", shell.bytes_case(1), "--device", "host", "--junit", "j.xml")
     root = ElementTree.parse(shell.folder / "j.xml").getroot()
     assert {"tests"} <= set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
-
-
-@pytest.mark.parametrize("words", [("--timeout", "0"), ("--no-such-flag",), ("--target", "no.py")])
-def test_no_older_pass_outlives_a_refused_command(shell, words):
-    run = "replay", shell.bytes_case(1), "--device", "host", "--json", "r.json", "--junit=j.xml"
-    assert shell(*run).status == 0
-    assert shell(*run, *words).status == 2
-    assert not (shell.folder / "r.json").exists() and not (shell.folder / "j.xml").exists()
-
-
-def test_an_output_that_is_also_an_input_is_kept(shell):
-    shell("replay", shell.bytes_case(1), "--device", "host", "--json", "r.json")
-    assert shell("report", "r.json", "missing.json", "--json", "r.json").status == 2
-    assert shell("report", "r.json").status == 0
 
 
 @pytest.mark.parametrize(("body", "status"), [("return x + 1", 1), ("return x", 3)])

@@ -72,7 +72,7 @@ def test_a_target_may_divide_its_buffers_on_a_gpu(shell):
     target = shell.kernel_target("out[i] = in[i];", "output.data.get_sub_region(0, output.nbytes)")
     words = shell.bytes_case(9), "--target", target, "--device", "pocl"
     ended = shell("replay", *words, env={"PADCHECK_AS_GPU": "1"})
-    assert ended.status == 0 and ended.says("no canaries around them")
+    assert ended.status == 0 and ended.says("a canary behind and none in front")
 
 
 @pytest.mark.parametrize("action", ["os.abort()", "raise ValueError", "return x + 1"])

@@ -1,4 +1,4 @@
-"""Targets as the first release had them written. One writes a byte past its output."""
+"""Targets as this release's manual has them written. One writes a byte past its output."""
 
 import functools
 
@@ -24,7 +24,7 @@ def spills(queue, case, inputs, output):
 
 @padcheck.array_target("pad", modes=["constant", "wrap"], strided="pitched", wide=True, empty=True)
 def pads(case, inputs):
-    shape, quantization = case.output
+    shape, quantization = case.output.shape, case.output.quantization
     assert (case.op, case.axis, case.border) == ("pad", None, None)
     assert (quantization is None) != case.dtype.startswith("q")
     constant = {"constant_values": case.constant} if case.mode == "constant" else {}
