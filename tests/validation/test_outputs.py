@@ -1,5 +1,6 @@
 """Output files replace only their own kind, and hold nothing that is private."""
 
+import time
 import json
 import os
 from xml.etree import ElementTree
@@ -57,9 +58,14 @@ def test_a_refused_command_changes_nothing(shell, words):
 
 
 def test_no_older_pass_outlives_a_run_that_is_killed(shell):
-    target = shell.array_target("os.kill(os.getppid(), 9)")
+    target = shell.array_target("open('started', 'w').close(); time.sleep(60)")
     words = shell.bytes_case(1), "--target", target, "--json", shell.write("r.json", RESULTS)
-    assert shell.end(shell.start("replay", *words)).status == -9
+    process = shell.start("replay", *words)
+    while not (shell.folder / "started").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.kill()
+    assert shell.end(process).status == -9
     assert not (shell.folder / "r.json").exists()
 
 
