@@ -1,8 +1,8 @@
 """Output files replace only their own kind, and hold nothing that is private."""
 
-import time
 import json
 import os
+import time
 from xml.etree import ElementTree
 
 import pytest
