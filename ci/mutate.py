@@ -21,11 +21,11 @@ from typing import NamedTuple
 from more_itertools import roundrobin
 
 import padcheck.device
-from padcheck.validation.case_files import CaseFile
-from padcheck.validation.generation.plan import Level, Plan
-from padcheck.validation.outcome import Effort
-from padcheck.validation.running.messages import Setup, Task
-from padcheck.validation.running.pool import Pool
+from padcheck.validation.case.outcome import Effort
+from padcheck.validation.generate.plan import Level, Plan
+from padcheck.validation.ops.case_files import CaseFile
+from padcheck.validation.run.messages import Setup, Task
+from padcheck.validation.run.pool import Pool
 from padcheck.validation.targets.loading import Spec
 
 PACKAGE = Path(padcheck.__file__).parent

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from padcheck.reference.rules import RULES
-from padcheck.validation.outcome import Kind
+from padcheck.validation.case.outcome import Kind
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

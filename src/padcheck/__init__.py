@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from padcheck import arguments, device, reference, strategies
-    from padcheck.validation.api import check
-    from padcheck.validation.errors import CheckFailed, CheckIncomplete, Unsupported
+    from padcheck.validation.case.errors import CheckFailed, CheckIncomplete, Unsupported
+    from padcheck.validation.cli.api import check
     from padcheck.validation.targets.building import build
     from padcheck.validation.targets.declaring import (
         array_target,
@@ -35,10 +35,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "CheckFailed": "validation.errors",
-    "CheckIncomplete": "validation.errors",
-    "Unsupported": "validation.errors",
-    "check": "validation.api",
+    "CheckFailed": "validation.case.errors",
+    "CheckIncomplete": "validation.case.errors",
+    "Unsupported": "validation.case.errors",
+    "check": "validation.cli.api",
     "array_target": "validation.targets.declaring",
     "build": "validation.targets.building",
     "command_target": "validation.targets.declaring",
@@ -51,7 +51,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that `padcheck.reference` alone loads no OpenCL."""
     if name == "check":
-        from padcheck.validation.errors import CheckIncomplete, unfit_system
+        from padcheck.validation.case.errors import CheckIncomplete, unfit_system
 
         if reason := unfit_system():
             raise CheckIncomplete(reason)

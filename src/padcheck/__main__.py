@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from padcheck.validation.errors import Exit, unfit_system
+from padcheck.validation.case.errors import Exit, unfit_system
 
 # Making cases allocates many short-lived objects, and hardly any cycle.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000

@@ -1,7 +1,7 @@
 """The kinds of argument for `@padcheck.operator`."""
 
-from padcheck.validation.arguments.axes import Axes, Axis, Permutation
-from padcheck.validation.arguments.constant import Constant
-from padcheck.validation.arguments.numbers import Choice, Integer, PerAxis
+from padcheck.validation.ops.arguments.axes import Axes, Axis, Permutation
+from padcheck.validation.ops.arguments.constant import Constant
+from padcheck.validation.ops.arguments.numbers import Choice, Integer, PerAxis
 
 __all__ = ["Axes", "Axis", "Choice", "Constant", "Integer", "PerAxis", "Permutation"]

@@ -1,5 +1,5 @@
 """Hypothesis strategies for cases, and for their shapes, types, layouts and padding lists."""
 
-from padcheck.validation.strategies import cases, dtypes, layouts, paddings, shapes
+from padcheck.validation.targets.strategies import cases, dtypes, layouts, paddings, shapes
 
 __all__ = ["cases", "dtypes", "layouts", "paddings", "shapes"]

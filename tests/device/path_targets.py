@@ -5,7 +5,7 @@ A case whose name starts with "words: " runs only that variant. ONLY_VARIANTS na
 
 import os
 
-from padcheck.validation.outcome import Skipped
+from padcheck.validation.case.outcome import Skipped
 from padcheck.validation.targets.own import OwnTarget, _tensors, own_targets
 from padcheck.validation.targets.target import Run
 

@@ -15,9 +15,9 @@ from padcheck.device.opencl import context as opencl_context
 from padcheck.device.opencl.launch import divider
 from padcheck.reference import InvalidArgument, TensorInfo
 from padcheck.reference.rules import RULES
-from padcheck.validation.generation.derived import refusals
-from padcheck.validation.generation.plan import seeded_sampler
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.generate.derived import refusals
+from padcheck.validation.generate.plan import seeded_sampler
+from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.targets.own import own_target
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)

@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 
 import padcheck
-from padcheck.validation.case_files import CaseFile
-from padcheck.validation.identity.ledger import Ledger
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.reports.baseline import BaselineFile
-from padcheck.validation.running.journal import Header, Journal
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import CaseFile
+from padcheck.validation.report.baseline import BaselineFile
+from padcheck.validation.run.journal import Header, Journal
+from padcheck.validation.targets.provenance.ledger import Ledger
 
 HERE = Path(__file__).parent
 RELEASES = [path.parent.name for path in HERE.glob("*/program.py")]

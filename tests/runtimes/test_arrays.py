@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import padcheck
-from padcheck.validation.checking.trouble import shortage
+from padcheck.validation.check.trouble import shortage
 from padcheck.validation.runtimes.arrays import choice
 
 KERNELS = Path(__file__).with_name("kernels")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.targets.starter import StarterKind, write_starter
 
 CASES = {

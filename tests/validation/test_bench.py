@@ -2,11 +2,11 @@
 
 import pytest
 
-from padcheck.validation.bench.peers import installed_peers, peer_view
-from padcheck.validation.bench.workloads import drawn_workloads
-from padcheck.validation.checking.pieces import Excuses
-from padcheck.validation.checking.scene import Scene
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.check.expected import Scene
+from padcheck.validation.check.pieces import Excuses
+from padcheck.validation.cli.bench.peers import installed_peers, peer_view
+from padcheck.validation.cli.bench.workloads import drawn_workloads
+from padcheck.validation.ops.builtin import OPERATORS
 
 CASE = {"name": "mine", "op": "copy", "dtype": "uint8", "inputs": [{"shape": [4096]}]}
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from padcheck.reference.dtypes import DEFAULT_TYPES, DataType
-from padcheck.validation.case_files import CaseFile, parse_case, parse_cases
-from padcheck.validation.cases.case import Case, TensorSpec
-from padcheck.validation.cases.data import KINDS, PERIOD, Data, hard_patterns
-from padcheck.validation.errors import BadInput
-from padcheck.validation.generation.plan import corpus
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.case.case import Case, TensorSpec
+from padcheck.validation.case.data import KINDS, PERIOD, Data, hard_patterns
+from padcheck.validation.case.errors import BadInput
+from padcheck.validation.generate.plan import corpus
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import CaseFile, parse_case, parse_cases
 
 CASE = {"op": "pad", "dtype": "float32", "inputs": [{"shape": [2, 3]}], "padding": [[1, 0], [0, 2]]}
 TEXT = json.dumps({**CASE, "mode": "constant", "constant": "0x7fa00001"}, indent=1)

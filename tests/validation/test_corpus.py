@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from padcheck.validation.generation.plan import corpus
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.generate.plan import corpus
+from padcheck.validation.ops.builtin import OPERATORS
 
 CASES = {case.name: case for case in corpus()}
 # For each element of the first output: the number, in C order, of the element that it comes from.

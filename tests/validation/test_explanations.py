@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import padcheck
 from padcheck import device, strategies
-from padcheck.validation.case_files import parse_case
-from padcheck.validation.checking import checker, streamed
-from padcheck.validation.checking.checker import Checker
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.outcome import Effort
+from padcheck.validation.case.outcome import Effort
+from padcheck.validation.check import checker, streamed
+from padcheck.validation.check.checker import Checker
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.runtimes import open_runtime
 from padcheck.validation.runtimes.runtime import Events
 from padcheck.validation.targets.own import own_target

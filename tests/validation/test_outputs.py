@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from padcheck.validation.case.errors import BadInput
 from padcheck.validation.cli.outputs import Outputs
-from padcheck.validation.errors import BadInput
 
 RESULTS = json.dumps({"version": 1, "verdict": "conforms", "failures": []})
 EARLIER = {

@@ -6,18 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from padcheck.reference.dtypes import DEFAULT_TYPES
-from padcheck.validation.case_files import parse_case
-from padcheck.validation.checking.pieces import Excuses
-from padcheck.validation.checking.scene import Scene
-from padcheck.validation.checking.streamed import can_stream
-from padcheck.validation.generation.plan import Level, Plan, seeded_sampler
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.problems.drawing import draw
-from padcheck.validation.problems.inside import admits, objection
-from padcheck.validation.problems.measures import measures
-from padcheck.validation.sampling.domain import FREEDOMS
-from padcheck.validation.sampling.features import Pairs, features
-from padcheck.validation.sampling.hints import Hints
+from padcheck.validation.case.domain import FREEDOMS
+from padcheck.validation.case.features import Pairs, features
+from padcheck.validation.check.expected import Scene
+from padcheck.validation.check.pieces import Excuses
+from padcheck.validation.check.streamed import can_stream
+from padcheck.validation.generate.measures import measures
+from padcheck.validation.generate.plan import Level, Plan, seeded_sampler
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import parse_case
+from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.inside import admits, objection
 from padcheck.validation.targets.declaring import declared_domain
 from padcheck.validation.targets.own import own_target
 

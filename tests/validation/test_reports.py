@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from padcheck.validation.reports.results import schema
+from padcheck.validation.report.results import schema
 
 STORED = Path(__file__).parents[1] / "released/ea7f03f/stored"
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/results.schema.json").read_text())

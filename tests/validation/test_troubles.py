@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from padcheck.validation.errors import unfit_system
+from padcheck.validation.case.errors import unfit_system
 
 ONCE = "not os.path.exists('once') and open('once', 'w')"
 

@@ -14,21 +14,19 @@ from typing import Annotated
 
 import typer
 
-from padcheck.validation.case_files import CaseFile, Operators, case_path, write_case
-from padcheck.validation.cases.case import Case
+from padcheck.validation.case.case import Case
+from padcheck.validation.case.errors import BadInput, Exit, Unavailable
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say, show_results
 from padcheck.validation.cli.outputs import OutputKind, Outputs, require_writable
-from padcheck.validation.errors import BadInput, Exit, Unavailable
-from padcheck.validation.generation.plan import Level
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.reports.baseline import BaselineFile, write_baseline
-from padcheck.validation.reports.results import Failure, Results, read_results
-from padcheck.validation.running import journal as journals
-from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
-from padcheck.validation.runtimes.runtime import DeviceInfo
-from padcheck.validation.sessions.feeds import Budget, Feed, replay_feed
-from padcheck.validation.sessions.session import (
+from padcheck.validation.generate.plan import Level
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import CaseFile, Operators, case_path, write_case
+from padcheck.validation.report.baseline import BaselineFile, write_baseline
+from padcheck.validation.report.results import Failure, Results, read_results
+from padcheck.validation.run import journal as journals
+from padcheck.validation.run.scheduler import Budget, Feed, replay_feed
+from padcheck.validation.run.session import (
     DEFAULT_MAX_FAILURES,
     DEFAULT_TIMEOUT,
     DEFAULT_TRIGGER_SECONDS,
@@ -36,6 +34,8 @@ from padcheck.validation.sessions.session import (
     Settings,
     blank_results,
 )
+from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
+from padcheck.validation.runtimes.runtime import DeviceInfo
 
 _MOST_REPLAY_SCREENS = 10
 _QUALIFY_FILES: dict[OutputKind, str] = {

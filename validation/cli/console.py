@@ -11,9 +11,9 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from padcheck.validation.reports.results import Results
-from padcheck.validation.reports.text import failure_screen, printable, summary_text, verdict_line
-from padcheck.validation.running.tally import Tally
+from padcheck.validation.report.results import Results
+from padcheck.validation.report.text import failure_screen, printable, summary_text, verdict_line
+from padcheck.validation.run.tally import Tally
 
 _REDRAW_SECONDS = 0.1
 _PLAIN_LINE_SECONDS = 10.0

@@ -17,9 +17,11 @@ import typer
 from hypothesis.configuration import set_hypothesis_home_dir
 
 import padcheck
-from padcheck.validation.cli import bench, checks, selftest, tools
-from padcheck.validation.errors import BadInput, Exit, Unavailable
-from padcheck.validation.reports.text import printable
+from padcheck.validation.case.errors import BadInput, Exit, Unavailable
+from padcheck.validation.cli import checks, tools
+from padcheck.validation.cli.bench import command as bench
+from padcheck.validation.cli.selftest import command as selftest
+from padcheck.validation.report.text import printable
 
 app = typer.Typer(
     add_completion=False,

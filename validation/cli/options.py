@@ -11,13 +11,13 @@ from typing import Annotated
 import typer
 
 from padcheck.device.host.scheduler import usable_cores
-from padcheck.validation.errors import BadInput, unknown
-from padcheck.validation.generation.plan import Level
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.reports import baseline as baselines
-from padcheck.validation.running.messages import Setup
-from padcheck.validation.sessions.feeds import Budget, Shard
-from padcheck.validation.sessions.session import DEFAULT_TRIGGER_SECONDS, Settings
+from padcheck.validation.case.errors import BadInput, unknown
+from padcheck.validation.generate.plan import Level
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.report import baseline as baselines
+from padcheck.validation.run.messages import Setup
+from padcheck.validation.run.scheduler import Budget, Shard
+from padcheck.validation.run.session import DEFAULT_TRIGGER_SECONDS, Settings
 from padcheck.validation.targets.loading import Spec
 from padcheck.validation.targets.own import OWN
 

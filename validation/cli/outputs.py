@@ -12,12 +12,12 @@ from typing import Literal, TypeAlias
 import msgspec
 import typer
 
-from padcheck.validation.errors import BadInput, Exit, Unavailable
-from padcheck.validation.reports.html_page import write_html
-from padcheck.validation.reports.junit import write_junit
-from padcheck.validation.reports.redaction import redacted
-from padcheck.validation.reports.results import Results, write_results
-from padcheck.validation.reports.text import printable
+from padcheck.validation.case.errors import BadInput, Exit, Unavailable
+from padcheck.validation.report.html_page import write_html
+from padcheck.validation.report.junit import write_junit
+from padcheck.validation.report.redaction import redacted
+from padcheck.validation.report.results import Results, write_results
+from padcheck.validation.report.text import printable
 
 OutputKind: TypeAlias = Literal["results", "junit", "report", "baseline", "benchmark", "journal"]
 _BEGINNINGS = {

@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
+from padcheck.validation.case.errors import BadInput, Exit, Unavailable
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import say, show_results
 from padcheck.validation.cli.outputs import Outputs, require_writable
-from padcheck.validation.errors import BadInput, Exit, Unavailable
-from padcheck.validation.reports.baseline import BaselineFile, write_baseline
-from padcheck.validation.reports.merge import merge
-from padcheck.validation.reports.results import read_results
-from padcheck.validation.reports.text import headline, table
-from padcheck.validation.running.messages import Setup
-from padcheck.validation.running.pool import Pool
+from padcheck.validation.report.baseline import BaselineFile, write_baseline
+from padcheck.validation.report.merge import merge
+from padcheck.validation.report.results import read_results
+from padcheck.validation.report.text import headline, table
+from padcheck.validation.run.messages import Setup
+from padcheck.validation.run.pool import Pool
 from padcheck.validation.runtimes import cuda
 from padcheck.validation.runtimes.host import host_info
 from padcheck.validation.runtimes.opencl.drivers import (

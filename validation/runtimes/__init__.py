@@ -6,7 +6,7 @@ import importlib.util
 import os
 from collections.abc import Collection
 
-from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.case.errors import BadInput, Unavailable
 from padcheck.validation.runtimes import cuda
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.agent.memory import AgentRuntime

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 
 _DEBIAN_PACKAGES = {
     "cc": "gcc",

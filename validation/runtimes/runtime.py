@@ -13,7 +13,7 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.outcome import Failed, Kind, Skipped
+from padcheck.validation.case.outcome import Failed, Kind, Skipped
 
 CANARY_BYTES = 4096
 

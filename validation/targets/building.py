@@ -14,11 +14,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from padcheck.validation.errors import BadInput
-from padcheck.validation.identity.watcher import BUILT_EVENT
+from padcheck.validation.case.errors import BadInput
 from padcheck.validation.runtimes.agent import HEADER
 from padcheck.validation.runtimes.programs import missing_program
 from padcheck.validation.targets.declaring import command_words, target_folder
+from padcheck.validation.targets.provenance.watcher import BUILT_EVENT
 
 _LOG_SHOWN = 3000
 # ELF's SHF_ALLOC, SHT_NOTE and SHT_NOBITS.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from padcheck.validation.cases.spelling import counted
-from padcheck.validation.outcome import Failed
-from padcheck.validation.problems.problem import Operand, Problem
+from padcheck.validation.case.outcome import Failed
+from padcheck.validation.case.spelling import counted
+from padcheck.validation.ops.resolved import Operand, Problem
 from padcheck.validation.runtimes.agent import frames
 from padcheck.validation.runtimes.agent.memory import AgentRuntime, GuardHit
 from padcheck.validation.runtimes.runtime import Runtime

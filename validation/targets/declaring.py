@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DEFAULT_TYPES, DataType, data_type
 from padcheck.reference.tensor_info import MAX_RANK
-from padcheck.validation.arguments.argument import Argument
-from padcheck.validation.errors import BadInput, unknown
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.problems.declared import DeclaredOperator, declared_operator
-from padcheck.validation.problems.operator import Operator
+from padcheck.validation.case.domain import FREEDOMS, Domain, Strided
+from padcheck.validation.case.errors import BadInput, unknown
+from padcheck.validation.ops.arguments.argument import Argument
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.declared import DeclaredOperator, declared_operator
+from padcheck.validation.ops.operator import Operator
 from padcheck.validation.runtimes.agent import Command
-from padcheck.validation.sampling.domain import FREEDOMS, Domain, Strided
 from padcheck.validation.targets.command import CommandTarget
 from padcheck.validation.targets.target import ArrayTarget, KernelTarget, Target, Tolerance
 

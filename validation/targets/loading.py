@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from padcheck.validation.errors import BadInput, Unavailable, unknown, user_traceback
+from padcheck.validation.case.errors import BadInput, Unavailable, unknown, user_traceback
 from padcheck.validation.targets.declaring import RECORDERS, Declaration
 from padcheck.validation.targets.own import OWN, own_targets
 from padcheck.validation.targets.target import Target
@@ -84,7 +84,7 @@ def _import_library(name: str) -> ModuleType:
     if library not in _LIBRARIES:
         raise BadInput(f"{unknown('target', name, [OWN, *_LIBRARIES])}, and not a FILE.py")
     try:
-        return importlib.import_module(f"{__package__}.builtin.{library}_targets")
+        return importlib.import_module(f"{__package__}.libraries.{library}_targets")
     except ImportError as error:
         needs = f"{_LIBRARIES[library]} (padcheck's [{library}] extra)"
         raise BadInput(f"the {library} target needs {needs}: {error}") from None

@@ -16,16 +16,16 @@ from padcheck.device.base import Operator as DeviceOperator
 from padcheck.device.operators import called, configured
 from padcheck.reference.rules import InvalidArgument
 from padcheck.reference.tensor_info import TensorInfo
-from padcheck.validation.cases.case import Case
-from padcheck.validation.errors import Unavailable
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.outcome import Failed
-from padcheck.validation.problems.drawing import draw
-from padcheck.validation.problems.problem import Problem, Role
+from padcheck.validation.case.case import Case
+from padcheck.validation.case.errors import Unavailable
+from padcheck.validation.case.outcome import Failed
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.resolved import Problem, Role
+from padcheck.validation.ops.sampler import Sampler
 from padcheck.validation.runtimes import OWN_ARRAYS
 from padcheck.validation.runtimes.runtime import Runtime
-from padcheck.validation.sampling.hints import Hints
-from padcheck.validation.sampling.sampler import Sampler
 from padcheck.validation.targets.target import Run, Target, Tolerance
 
 OWN = "padcheck"

@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from padcheck.validation.errors import BadInput, user_traceback
-from padcheck.validation.identity.places import is_users
-from padcheck.validation.operators import OPERATORS
-from padcheck.validation.problems.operator import Operator
+from padcheck.validation.case.errors import BadInput, user_traceback
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.operator import Operator
 from padcheck.validation.targets.declaring import operator_of
 from padcheck.validation.targets.loading import Loaded, import_file
+from padcheck.validation.targets.provenance.places import is_users
 from padcheck.validation.targets.target import Target
 
 _Cached = type(functools.cache(int))

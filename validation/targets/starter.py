@@ -8,9 +8,9 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from padcheck.validation.errors import BadInput
-from padcheck.validation.json_files import write_file
-from padcheck.validation.operators import OPERATORS
+from padcheck.validation.case.errors import BadInput
+from padcheck.validation.case.json_files import write_file
+from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.runtimes.agent import HEADER
 
 
@@ -29,7 +29,7 @@ _KERNEL_SUFFIXES = {
     StarterKind.CUDA: ".cu",
     StarterKind.AGENT: ".c",
 }
-_TEMPLATES = resources.files(__package__) / "templates"
+_TEMPLATES = resources.files(__package__) / "starters"
 
 
 def _text(kind: StarterKind, op: str, suffix: str) -> str:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from padcheck.validation.cases.case import Case
-from padcheck.validation.outcome import Failed
-from padcheck.validation.problems.operator import Operator
-from padcheck.validation.problems.problem import Operand, Problem, Role
+from padcheck.validation.case.case import Case
+from padcheck.validation.case.domain import Domain
+from padcheck.validation.case.outcome import Failed
+from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.resolved import Operand, Problem, Role
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.runtime import Runtime
-from padcheck.validation.sampling.domain import Domain
 
 # What real allocators give, and so what a kernel for dense tensors may assume.
 ALLOCATOR_ALIGNMENT = 16

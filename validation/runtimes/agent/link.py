@@ -9,8 +9,8 @@ import subprocess
 from collections.abc import Sequence
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.errors import Misuse, Unavailable
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.errors import Misuse, Unavailable
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.agent import Command, frames
 from padcheck.validation.runtimes.programs import missing_program
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.errors import Unavailable, Unsupported
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.errors import Unavailable, Unsupported
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.agent.frames import VERSION, Frame, Type
 from padcheck.validation.runtimes.agent.link import Link

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.runtimes.arrays.library import Library
 
 _PACKAGES = {"torch": "torch", "cupy": "cupy-cuda13x (or cupy-cuda12x)", "jax": "jax"}

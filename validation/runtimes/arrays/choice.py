@@ -12,7 +12,7 @@ from types import ModuleType
 
 from msgspec.structs import replace
 
-from padcheck.validation.errors import BadInput, Unavailable
+from padcheck.validation.case.errors import BadInput, Unavailable
 from padcheck.validation.runtimes import cuda
 from padcheck.validation.runtimes.arrays import open_library
 from padcheck.validation.runtimes.arrays.library import Library, WithArrays

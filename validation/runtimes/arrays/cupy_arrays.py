@@ -8,7 +8,7 @@ import cupy
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.arrays.library import Library, Memory, build_failure
 
 _FLOAT8 = (DataType.FLOAT8_E4M3FN, DataType.FLOAT8_E5M2)

@@ -11,8 +11,8 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
-from padcheck.validation.errors import SOURCE_MARK
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.errors import SOURCE_MARK
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, require_alike
 
 _BUILD_LOG_SHOWN = 1200

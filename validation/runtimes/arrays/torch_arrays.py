@@ -11,7 +11,7 @@ import torch
 
 from padcheck.reference.dtypes import Array, DataType, data_type
 from padcheck.reference.layout import Layout
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.arrays.library import Library, Memory, build_failure
 
 _TORCH_TYPES = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.runtimes.runtime import DeviceInfo, Events, Runtime
 
 PLATFORM = "CUDA"

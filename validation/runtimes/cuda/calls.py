@@ -6,7 +6,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.runtimes.cuda import HOW_TO_GET, PLATFORM
 from padcheck.validation.runtimes.runtime import DeviceInfo
 

@@ -11,8 +11,8 @@ from cuda.bindings import driver
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.errors import Unavailable
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.errors import Unavailable
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.arrays.library import Memory
 from padcheck.validation.runtimes.cuda.calls import DriverError, Status, checked, open_device
 from padcheck.validation.runtimes.runtime import (

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pyopencl as cl
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.runtimes.opencl.drivers import HOW_TO_GET, POCL_PLATFORM, SIMULATOR
 from padcheck.validation.runtimes.runtime import DeviceInfo
 

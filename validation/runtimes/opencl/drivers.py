@@ -8,7 +8,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from padcheck.validation.errors import Unavailable
+from padcheck.validation.case.errors import Unavailable
 
 SIMULATOR = "oclgrind"
 POCL_PLATFORM = "Portable Computing Language"

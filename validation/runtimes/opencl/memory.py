@@ -13,7 +13,7 @@ import pyopencl.array as cl_array
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
-from padcheck.validation.outcome import Failed, Skipped
+from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.host import LEAST_CANARY, HostRuntime
 from padcheck.validation.runtimes.opencl.devices import answers, open_device
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR_LIMITS

@@ -14,8 +14,8 @@ from importlib import resources
 
 import pyopencl as cl
 
-from padcheck.validation.errors import SOURCE_MARK, Unavailable
-from padcheck.validation.outcome import Failed, Kind, Skipped
+from padcheck.validation.case.errors import SOURCE_MARK, Unavailable
+from padcheck.validation.case.outcome import Failed, Kind, Skipped
 from padcheck.validation.runtimes.host import HostRuntime
 from padcheck.validation.runtimes.opencl.devices import open_device
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR, simulator_pipe

@@ -1,0 +1,55 @@
+"""The host's work on workloads: data, golden results and byte counts, on all cores at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from more_itertools import constrained_batches
+
+from padcheck.device.host.scheduler import usable_cores
+from padcheck.validation.check.pieces import Excuses
+from padcheck.validation.cli.bench.images import Images
+from padcheck.validation.cli.bench.traffic import moved_bytes
+from padcheck.validation.cli.bench.workloads import Workload
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.runtimes.host import HostRuntime
+from padcheck.validation.runtimes.runtime import Margins
+from padcheck.validation.targets.own import own_target
+
+# A workload needs about four times its tensors' bytes, and other programs need memory too.
+_MEMORY_SHARE = 1 / 16
+
+
+class Ready(NamedTuple):
+    workload: Workload
+    scene: Images
+    moved_bytes: int
+    is_ring: bool
+
+
+def _ready(workload: Workload) -> Ready:
+    own = own_target(workload.case.op)
+    problem = own.operator.problem(workload.case)
+    operator = own.operator_for(problem, HostRuntime())
+    job = operator._jobs(operator.window)
+    moved, scene = moved_bytes(problem, job), Images(problem, Excuses())
+    scene.pieces([Margins(0, 0)] * len(problem.blocks), inverted=False)  # the scene keeps them
+    return Ready(workload, scene, moved, job.ring is not None)
+
+
+def _tensor_bytes(workload: Workload) -> int:
+    return OPERATORS[workload.case.op].problem(workload.case).nbytes
+
+
+def each_ready(workloads: Sequence[Workload]) -> Iterator[Ready]:
+    """In order. A batch is finished before any of it is handed out, so no timing is disturbed."""
+    room = int(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * _MEMORY_SHARE)
+    most = 2 * usable_cores()
+    for batch in constrained_batches(workloads, room, most, get_len=_tensor_bytes, strict=False):
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            finished = list(threads.map(_ready, batch))
+        while finished:
+            yield finished.pop(0)

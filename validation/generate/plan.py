@@ -1,0 +1,277 @@
+"""A level is a plan: the corpus, covering and typical cases, sweeps and a search, interleaved."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from more_itertools import roundrobin
+
+from padcheck.validation.case.case import Case, TensorSpec
+from padcheck.validation.case.domain import Domain
+from padcheck.validation.generate.covering import covering
+from padcheck.validation.generate.derived import refusals, stale_pairs
+from padcheck.validation.generate.huge import huge_cases
+from padcheck.validation.generate.search import search
+from padcheck.validation.generate.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS
+from padcheck.validation.generate.typical import typical
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import CaseFile
+from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.sampler import MOST_CHOICES, Sampler, Sweep
+
+
+class Level(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+    HUGE = "huge"
+
+
+class Size(NamedTuple):
+    """`scale` multiplies each operator's quick plan."""
+
+    scale: float
+    most_drawn: int
+    most_elements: int | None = None
+
+
+class Shares(NamedTuple):
+    """How many cases of each round come from each source."""
+
+    covering: int
+    typical: int
+    swept: int
+    searched: int
+
+
+class Depth(NamedTuple):
+    """The first `chosen` covering cases are each the best of so many `candidates`. The pairs of
+    features that the first `surveyed` cases reach count as the feasible ones."""
+
+    shares: Shares
+    candidates: int
+    chosen: int
+    surveyed: int
+
+
+class Planned(NamedTuple):
+    """`hints` say what the case is for, should it have to be replaced."""
+
+    id: str
+    case: Case
+    hints: Hints
+
+
+_Drawn = tuple[Case | None, Hints]
+_SIZES = {
+    (Level.QUICK, False): Size(1, 20_000),
+    (Level.FULL, False): Size(24, 40_000),
+    # The simulator is thousands of times slower, so it gets a sample of the small cases.
+    (Level.QUICK, True): Size(0.05, 300, 1200),
+    (Level.FULL, True): Size(0.5, 600, 2500),
+}
+# An interpreter takes a millisecond for each tile. Its cases still span several tiles each way.
+_INTERPRETED_SIZES = {Level.QUICK: Size(0.25, 3000, 20_000), Level.FULL: Size(3, 10_000, 70_000)}
+_LEAST_SIMULATED = 100
+_MOST_ABRIDGED_ELEMENTS = 1 << 20
+_STALE_PAIRS = 25
+_PASSES_FOR_EACH_COSTLY = 8
+_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0), 30
+_FUZZING = Shares(covering=1, typical=3, swept=3, searched=3)
+_FOR_USERS = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 1500)
+# Choosing among candidates costs more than checking a case of padcheck's own does.
+_FOR_OWN = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
+# A domain so small that this many draws bring nothing new has no more to give.
+_MOST_FRUITLESS = 3000
+_HINTED_REPLACEMENTS = 8
+
+
+def seeded_sampler(domain: Domain, label: str, most: int) -> Sampler:
+    chance = random.Random(f"{domain.op} {label}").random
+    return Sampler(domain, lambda count: int(chance() * count), most)
+
+
+@cache
+def corpus() -> list[Case]:
+    """Small inputs of faults reported against real libraries and drivers, or found by mutation."""
+    with resources.as_file(resources.files(__package__) / "corpus.json") as path:
+        return CaseFile(path).cases()
+
+
+def _as_they_are(cases: Iterable[Case | None]) -> Iterator[_Drawn]:
+    return ((case, Hints()) for case in cases)
+
+
+class Plan(NamedTuple):
+    """The cases of one operator in one domain, in an order that depends on nothing else."""
+
+    operator: Operator
+    domain: Domain
+    level: Level = Level.QUICK
+    seed: int = 0
+    simulated: bool = False
+    interpreted: bool = False
+
+    @property
+    def _size(self) -> Size:
+        if self.interpreted:
+            return _INTERPRETED_SIZES[self.level]
+        size = _SIZES[self.level, self.simulated]
+        is_abridged = self.domain.invalid and self.operator.own_cases < self.operator.quick_cases
+        if is_abridged and self.level is Level.QUICK and not self.simulated:
+            return size._replace(most_elements=_MOST_ABRIDGED_ELEMENTS)
+        return size
+
+    @property
+    def depth(self) -> Depth:
+        return _FOR_OWN if self.domain.invalid else _FOR_USERS
+
+    def _sampler(self, label: str) -> Sampler:
+        return seeded_sampler(self.domain, label, self._size.most_drawn)
+
+    def length(self) -> int:
+        """How many cases `cases` gives, unless the domain has fewer."""
+        if self.level is Level.HUGE:
+            return sum(1 for _ in self.cases())
+        quick = self.operator.own_cases if self.domain.invalid else self.operator.quick_cases
+        return max(int(quick * self._size.scale), _LEAST_SIMULATED)
+
+    def cases(self) -> Iterator[Planned]:
+        if self.level is Level.HUGE:
+            sampler = seeded_sampler(self.domain, "huge", 1)
+            return _distinct(_as_they_are(huge_cases(self.operator, sampler)))
+        is_built_in = OPERATORS.get(self.domain.op) is self.operator
+        known = [x for x in corpus() if is_built_in and admits(self.operator, self.domain, x)]
+        every = itertools.chain(_as_they_are(known), self._mixed("fixed", self.depth.shares))
+        return itertools.islice(_distinct(map(self._if_small, every)), self.length())
+
+    def endless(self) -> Iterator[Planned]:
+        """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
+        return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
+
+    def strangers(self, label: str) -> Iterator[Case]:
+        """Valid single calls like those of another seed, but quicker to make."""
+        sweeps = (x for n in itertools.count() for x in self.sweep_pass(f"{label} {n}", False))
+        mixed = roundrobin(
+            sweeps,
+            covering(self.operator, self._sampler(f"covering {label}"), 1, 0),
+            sweeps,
+            typical(self.operator, self._sampler(f"typical {label}")),
+        )
+        cases = (planned.case for planned in _distinct(map(self._if_small, mixed)))
+        return (case for case in cases if case.expect == "pass" and not case.after)
+
+    def replacement(self, dropped: Planned, attempt: int) -> Planned | None:
+        """For a case that the target drops: at first one for the same purpose, later any."""
+        if self.level is Level.HUGE:
+            return None
+        sampler = self._sampler(f"in place of {dropped.id} {attempt}")
+        hints = dropped.hints
+        if attempt > 3:  # a hinted constant fits only the hinted type
+            hints = hints._replace(
+                dtype=hints.dtype if hints.shows_constant else None, layouts=None
+            )
+        case = draw(self.operator, sampler, hints if attempt <= _HINTED_REPLACEMENTS else Hints())
+        case, _ = self._if_small((case, hints))
+        if case is None:
+            return None
+        if hints.seed is None:  # a seed that no planned case has, so that none is run twice
+            case = case.changed(seed=sampler.integer(MOST_CHOICES, 1 << 30))
+        return Planned(case.id, case, dropped.hints)
+
+    def sweep_pass(self, label: str, costly: bool) -> Iterator[_Drawn]:
+        """Every sweep once. What a sweep leaves open is drawn, and differs with the label."""
+        operator = self.operator
+        of_arguments = [kind.sweep for kind in operator.arguments.values()]
+        sweeps = [*operator.sweeps, *of_arguments, *COMMON_SWEEPS]
+        numbered = enumerate([*sweeps, *COSTLY_SWEEPS] if costly else sweeps)
+        stale = stale_pairs(operator, self._sampler(f"stale {label}"), _STALE_PAIRS)
+        return roundrobin(
+            *(self._swept(sweep, f"sweep {number} {label}") for number, sweep in numbered),
+            # Three turns in each round, since a cache can forget any one of many things.
+            *[_as_they_are(stale)] * 3,
+            _as_they_are(refusals(operator, self._sampler(f"refusals {label}"))),
+        )
+
+    def _swept(self, sweep: Sweep, label: str) -> Iterator[_Drawn]:
+        """In a fixed shuffled order, so that an early stop has still seen some of everything."""
+        sampler, most = self._sampler(label), self._size.most_elements
+        for hints in sampler.shuffled(sweep(sampler)):
+            if not most or math.prod(hints.shape or ()) <= most:
+                yield draw(self.operator, sampler, hints), hints
+
+    def _mixed(self, first_label: str, shares: Shares) -> Iterator[_Drawn]:
+        """Pass after pass of the sweeps, so a narrow domain gets as many as a wide one."""
+        passes = (
+            self.sweep_pass(
+                f"{self.seed} {number}" if number else first_label,
+                costly=number % _PASSES_FOR_EACH_COSTLY == 0,
+            )
+            for number in itertools.count()
+        )
+        _, candidates, chosen, _ = self.depth
+        streams = (
+            covering(self.operator, self._sampler(f"covering {self.seed}"), candidates, chosen),
+            typical(self.operator, self._sampler(f"typical {self.seed}")),
+            itertools.chain.from_iterable(passes),
+            _as_they_are(search(self.operator, self.domain, self._size.most_drawn, self.seed)),
+        )
+        for turn in itertools.count():
+            counts = _OPENING if turn < _OPENING_ROUNDS else shares
+            for stream, count in zip(streams, counts, strict=True):
+                yield from itertools.islice(stream, count)
+
+    def _if_small(self, drawn: _Drawn) -> _Drawn:
+        case, most = drawn[0], self._size.most_elements
+        if case is None or most is None:
+            return drawn
+        if case.expect == "reject":  # a refusal runs no kernel
+            return (None, Hints()) if self.simulated else drawn
+        spread = sum(map(_spread, (*case.inputs, *case.outputs)))
+        return drawn if case.elements <= most and spread <= 8 * most else (None, Hints())
+
+
+def _spread(spec: TensorSpec) -> int:
+    return (spec.element_offset or 0) + max(map(abs, spec.element_strides or (0,)))
+
+
+def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
+    seen: set[str] = set()
+    fruitless = 0
+    for case, hints in drawn:
+        fruitless += 1
+        if case and (case_id := case.id) not in seen:
+            seen.add(case_id)
+            fruitless = 0
+            yield Planned(case_id, case, hints)
+        elif fruitless > _MOST_FRUITLESS:
+            return
+
+
+def recipe_hash(recipe: Sequence[object]) -> str:
+    """Covers all that decides which cases there are, beside the recipe itself."""
+    parts = [recipe, metadata.version("hypothesis"), _source_digest()]
+    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
+
+
+@cache
+def _source_digest() -> str:
+    """Of all of padcheck: a result of other generators, checks or kernels is another result."""
+    digest = hashlib.blake2b(digest_size=8)
+    for package in "reference", "device", "validation":
+        for file in sorted(Path(str(resources.files(f"padcheck.{package}"))).rglob("*")):
+            if file.suffix in (".py", ".json", ".cl"):
+                digest.update(file.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()

@@ -1,0 +1,173 @@
+"""All that a trigger can say of a case. Of two measures that tell the same, the first is used."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from padcheck.reference.layout import Layout
+from padcheck.validation.case.conditions import Profile
+from padcheck.validation.case.features import Measures
+from padcheck.validation.generate.contents import Contents
+from padcheck.validation.generate.measures import layout_class, measures
+from padcheck.validation.ops.arguments.axes import Axis
+from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.resolved import Operand, Problem, Role
+
+# Of very many inputs or outputs, only so many at each end are members.
+_FIRST_PARTS, _LAST_PARTS = 20, 4
+
+
+def _named(prefix: str, found: Measures) -> Measures:
+    return {prefix + name: value for name, value in found.items()}
+
+
+def _extents(shape: Sequence[int], itemsize: int) -> Measures:
+    *outer, height, width = (1, 1, *shape)
+    found: Measures = {
+        "rank": len(shape),
+        "width": width,
+        "height": height,
+        "elements": math.prod(shape),
+        "first extent": (*shape, 1)[0],
+        "planes": math.prod(outer),
+        "rows": math.prod(outer) * height,
+        "row bytes": width * itemsize,
+        "plane elements": height * width,
+        "bytes": math.prod(shape) * itemsize,
+        "shorter side": min(height, width),
+    }
+    if len(shape) > 2:
+        found["second extent"], found["third extent from the end"] = shape[1], shape[-3]
+    return found
+
+
+def _memory_order(view: Layout) -> str:
+    axes = [axis for axis, extent in enumerate(view.shape) if extent > 1]
+    by_stride = sorted(axes, key=lambda axis: -abs(view.strides[axis]))
+    if by_stride == axes:
+        return "row-major"
+    if by_stride == axes[::-1]:
+        return "column-major"
+    return "channels-last" if by_stride[:-1] == sorted(by_stride[:-1]) else "other"
+
+
+def _has_gaps(view: Layout) -> bool:
+    low, high = view.reach
+    return high - low > view.size
+
+
+def _placement(operands: Sequence[Operand]) -> Measures:
+    """Several operands count as their worst."""
+    views, size = [operand.box for operand in operands], operands[0].info.dtype.itemsize
+    offset = math.gcd(*(view.offset for view in views))
+    strides = [s for x in views for s, n in zip(x.strides, x.shape, strict=True) if n > 1]
+    with_rows = [view for view in views if view.shape[-2:-1] > (1,) and len(view.shape) > 1]
+    least = min(stride for view in views for stride in (*view.strides, 1))
+    pitch = max((abs(view.strides[-2]) for view in with_rows), default=0)
+    return {
+        "with gaps": any(map(_has_gaps, views)),
+        "order": _memory_order(views[0]),
+        "offset": offset,
+        "offset in bytes": offset * size,
+        "pitch": pitch,
+        "pitch in bytes": pitch * size,
+        "gap after a row": max((x.strides[-2] - x.shape[-1] for x in with_rows), default=0),
+        "last stride": max(((1, *view.strides)[-1] for view in views), key=lambda s: abs(s - 1)),
+        "largest stride": max(map(abs, strides), default=0),
+        "with a negative stride": least < 0,
+        "with all strides positive": least > 0,
+        "end": max(view.reach[1] for view in views),
+    }
+
+
+def _axes(operator: Operator, problem: Problem) -> Iterator[Measures]:
+    call, source, output = problem.call, problem.read[0].box, problem.outputs[0].box
+    for axis, extent in enumerate(call.shape):
+        found: Measures = {"number": axis, "from the end": call.rank - 1 - axis, "extent": extent}
+        for name, kind in operator.arguments.items():
+            found |= kind.along(call.arguments[name], call, axis)
+        found["source stride"] = source.strides[axis]
+        if len(output.shape) == call.rank:
+            found |= {"output extent": output.shape[axis], "output stride": output.strides[axis]}
+        yield found
+
+
+def _parts(
+    operator: Operator, problem: Problem, parts: Sequence[Operand], contents: Contents
+) -> Iterator[Measures]:
+    kinds = operator.arguments.items()
+    axes = [problem.arguments[n] for n, kind in kinds if isinstance(kind, Axis) and not kind.extra]
+    start, first, left = 0, parts[0].box, sum(part.box.size for part in parts)
+    for number, part in enumerate(parts):
+        view, size = part.box, part.info.dtype.itemsize
+        extent = math.prod(math.prod(view.shape[axis : axis + 1]) for axis in axes)
+        left -= view.size
+        if number < _FIRST_PARTS or number >= len(parts) - _LAST_PARTS:
+            found: Measures = {"number": number, "empty": not view.size}
+            if axes:
+                found |= {"extent": extent, "start": start, "extent in bytes": extent * size}
+            yield found | {
+                "last": number == len(parts) - 1,
+                "elements": view.size,
+                "layout": layout_class(view),
+                "order": _memory_order(view),
+                "offset in bytes": view.offset * size,
+                "shaped like the first": view.shape == first.shape,
+                "strided like the first": view.strides == first.strides,
+                "elements after it": left,
+                **(contents.requantization(number) if part.role is Role.SOURCE else {}),
+            }
+        start += extent
+
+
+def outline(operator: Operator, problem: Problem) -> Measures:
+    """The measures of the whole case that need no data."""
+    call, dtype, planned = problem.call, problem.dtype, measures(operator, problem)
+    del planned["rank class"]
+    source, output = problem.read[0].box, problem.outputs[0].box
+    extents = _extents(call.shape, dtype.itemsize)
+    leading = (*operator.whole.choices, "element size", "type class")
+    whole: Measures = {
+        **{name: planned[name] for name in leading},
+        "type": dtype.value,
+        "rank": call.rank,
+        "with output": not problem.is_empty,
+        **planned,
+        **extents,
+        "square": extents["height"] == extents["width"],
+        "with equal extents": len(set(call.shape)) == 1,
+        **_named("output ", _extents(output.shape, dtype.itemsize)),
+        "output elements": sum(each.box.size for each in problem.outputs),
+        "keeping the shape": output.shape == call.shape,
+        **_named("source ", _placement(problem.sources[:_FIRST_PARTS])),
+        **_named("output ", _placement(problem.outputs[:_FIRST_PARTS])),
+        "with the same strides on both sides": source.strides == output.strides,
+        "source allocation in bytes": problem.blocks[0].nbytes,
+    }
+    if len(problem.read) > len(problem.sources):
+        whole |= _named("index ", _placement(problem.inputs[1:]))
+        indices = problem.inputs[1].indices
+        if indices is not None and (negative := indices[indices < 0]).size:
+            place = int(negative.max()) + int(planned["indexed extent"])
+            whole["greatest place of a negative index"] = place
+    if problem.constant is not None:  # as a fill by bytes needs
+        whole["with a constant of equal bytes"] = (
+            len(set(problem.constant.to_bytes(dtype.itemsize))) == 1
+        )
+    if quantization := problem.case.inputs[0].quantization:
+        whole["zero point"] = quantization.zero_point
+    return whole
+
+
+def profile(operator: Operator, problem: Problem) -> Profile:
+    contents = Contents(problem)
+    whole = outline(operator, problem) | contents.measures()
+    members = [_named("some axis: ", each) for each in _axes(operator, problem)]
+    for name, parts, are_several in (
+        ("some input: ", problem.inputs, operator.form.sources != 1),
+        ("some output: ", problem.outputs, operator.gives_list),
+    ):
+        if are_several:
+            members += [_named(name, each) for each in _parts(operator, problem, parts, contents)]
+    return Profile(whole, members)

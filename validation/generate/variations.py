@@ -1,0 +1,219 @@
+"""Cases that differ from a given one in a single respect."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from padcheck.reference.rules import InvalidArgument
+from padcheck.validation.case.case import Case
+from padcheck.validation.generate.edits import Edit, applied, simpler, with_spec
+from padcheck.validation.generate.measures import layout_class
+from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.resolved import Operand
+from padcheck.validation.ops.sampler import Sampler
+
+Path: TypeAlias = tuple[int, ...]
+Change: TypeAlias = Callable[[int], int]
+
+_DRAWN_AS = {"pitched": "rows", "overlapping": "broadcast"}
+_MOST_NUMBERS = 40
+_FILLED_ONE_IN = 30
+
+
+def _numbers(value: Any, path: Path = ()) -> Iterator[Path]:
+    """Where the integers in nested tuples are."""
+    if type(value) is int:
+        yield path
+    elif isinstance(value, tuple | list):
+        for at, part in enumerate(value[:_MOST_NUMBERS]):
+            yield from _numbers(part, (*path, at))
+
+
+def _changed(value: Any, path: Path, change: Change) -> Any:
+    if not path:
+        return change(value)
+    at = path[0]
+    return (*value[:at], _changed(value[at], path[1:], change), *value[at + 1 :])
+
+
+def _less(hints: Hints, *names: str | None) -> dict[str, Any]:
+    return {key: value for key, value in hints.arguments.items() if key not in names}
+
+
+class Variations:
+    """Each is a valid case of the domain with at most `most` elements, or None."""
+
+    def __init__(self, operator: Operator, sampler: Sampler, most: int) -> None:
+        self._operator, self._sampler, self._most = operator, sampler, most
+
+    def of(self, case: Case, strangers: Sequence[Case]) -> Case | None:
+        sampler = self._sampler
+        way = sampler.below(12)
+        if way < 2:
+            edits = [each for each in simpler(self._operator, case) if each]
+            alternatives = sampler.pick(edits)
+            return self._edited(case, sampler.pick(alternatives[: sampler.pick((1, 2, 4, 99))]))
+        if way < 3:
+            return self._edited(case, self._other_data)
+        if way < 7:
+            return self.with_number(case, self._nearby)
+        if way < 9 and strangers:
+            return self._drawn(self._crossed(case, sampler.pick(strangers)))
+        changes = [self._other_rank, self._other_type, self._other_layouts, self._other_argument]
+        changes += self._other_order, self._another_axis
+        if sampler.one_in(_FILLED_ONE_IN):
+            return self._drawn(self._filled(case))
+        return self._drawn(sampler.pick(changes)(self._hints(case)))
+
+    def with_number(self, case: Case, change: Change) -> Case | None:
+        """With one of its extents, arguments, strides or offsets changed."""
+        sampler, hints = self._sampler, self._hints(case)
+
+        def varied(value: Any) -> Any:
+            paths = list(_numbers(value))
+            return _changed(value, sampler.pick(paths), change) if paths else value
+
+        names = [
+            name
+            for name in _less(hints, *sampler.domain.choices)
+            if hints.arguments[name] is not None
+        ]
+        way = sampler.below(10)
+        if way < 3 and names:
+            name = sampler.pick(names)
+            return self._drawn(hints.with_arguments(**{name: varied(hints.arguments[name])}))
+        if way < 5 and (extents := hints.extents):
+            count = min(max(change(len(extents)), 1), 2 * len(extents) + 16)
+            more = [extents[at % len(extents)] for at in range(count)]
+            return self._drawn(hints._replace(extents=sampler.pick((more, varied(extents)))))
+        if way in (5, 6) and sampler.domain.strided:
+            specs = [*case.inputs, *case.outputs]
+            at = sampler.integer(0, len(specs) - 1)
+            keys: dict[str, Any] = {"element_offset": change(specs[at].element_offset or 0)}
+            if (strides := specs[at].element_strides) and sampler.one_in(2):
+                keys = {"element_strides": varied(strides), "element_offset": None}
+            return self._edited(case, partial(with_spec, at, keys))
+        return self._drawn(hints._replace(shape=varied(hints.shape)))
+
+    def _nearby(self, number: int) -> int:
+        sampler, size = self._sampler, abs(number)
+        step = sampler.pick((1, 1, 2, 4, 8, 16, 64, sampler.integer(2, 9)))
+        scaled = size // 2, size * 2, size * sampler.integer(50, 99) // 100, 1 << size.bit_length()
+        anew = sampler.extent(140), sampler.extent(8), 1, 2, sampler.pick((0, sampler.extent(1100)))
+        size = sampler.pick((size + step, size + step, size - step, size - step, *scaled, *anew))
+        return -size if (number < 0) != sampler.one_in(12) else size
+
+    def _hints(self, case: Case) -> Hints:
+        """What draws a case much like this one."""
+
+        def name(operand: Operand) -> str:
+            kind = layout_class(operand.info.footprint)
+            return _DRAWN_AS.get(kind, kind)
+
+        problem = self._operator.problem(case)
+        first, output = problem.read[0], problem.outputs[0]
+        pitches = [abs(stride) for x in (first, output) for stride in x.box.strides[-2:-1]]
+        return self._operator.form.hints(problem)._replace(
+            dtype=problem.dtype,
+            arguments=problem.call.arguments,
+            layouts=(name(first), name(output)),
+            offsets=(first.info.footprint.reach[0], output.info.footprint.reach[0]),
+            pitch=max([each for each in pitches if each > 4 * problem.call.shape[-1]], default=0),
+            data=case.data,
+            same_layout=name(first) != "dense" and first.box.strides == output.box.strides,
+        )
+
+    def _crossed(self, case: Case, stranger: Case) -> Hints:
+        """The stranger with some of what this case has, so that a plan's oddities come inside."""
+        sampler, mine, hints = self._sampler, self._hints(case), self._hints(stranger)
+        choices = {name: mine.arguments[name] for name in sampler.domain.choices}
+        if sampler.one_in(2):
+            hints = hints._replace(shape=mine.shape, arguments=mine.arguments, extents=mine.extents)
+        elif len(shape := mine.shape or ()) == len(stranger.shapes[0]):
+            hints = hints._replace(shape=sampler.pick((shape, hints.shape)))
+            kept = [name for name in mine.arguments if sampler.one_in(2)]
+            hints = hints.with_arguments(**{name: mine.arguments[name] for name in kept})
+        if sampler.one_in(2):
+            hints = hints._replace(layouts=mine.layouts, offsets=mine.offsets, pitch=mine.pitch)
+        typed = mine if sampler.one_in(2) else self._hints(stranger)
+        if constant := self._operator.constant_name:
+            hints = hints.with_arguments(**{constant: typed.arguments[constant]})
+        hints = hints._replace(dtype=typed.dtype, quantizations=typed.quantizations)
+        return hints.with_arguments(**choices)
+
+    def _other_data(self, case: Case) -> Case:
+        data, seed = self._sampler.contents(Hints())
+        return case.changed(data=data, seed=seed)
+
+    def _other_rank(self, hints: Hints) -> Hints:
+        sampler = self._sampler
+        shape, rank = hints.shape or (), sampler.pick(sampler.domain.ranks)
+        named = (*sampler.domain.choices, self._operator.constant_name)
+        kept = {name: value for name, value in hints.arguments.items() if name in named}
+        shape = (*(sampler.integer(1, 2) for _ in range(rank - len(shape))), *shape[-rank:])
+        return hints._replace(shape=shape, arguments=kept)
+
+    def _another_axis(self, hints: Hints) -> Hints:
+        """Whatever has an entry for each axis repeats one of them."""
+        sampler, shape = self._sampler, hints.shape or ()
+        at = sampler.pick((0, len(shape), sampler.integer(0, len(shape))))
+        like = sampler.integer(0, len(shape) - 1)
+        longer = {
+            name: (*value[:at], value[like], *value[at:])
+            for name, value in hints.arguments.items()
+            if isinstance(value, tuple) and len(value) == len(shape)
+        }
+        shape = (*shape[:at], sampler.pick((1, 2, shape[like])), *shape[at:])
+        return hints.with_arguments(**longer)._replace(shape=shape)
+
+    def _filled(self, case: Case) -> Hints:
+        """Dense and as long in memory, which tells a condition on a stride from one on a size."""
+        hints, view = self._hints(case), self._operator.problem(case).read[0].box
+        low, high = view.reach
+        shape = [*view.shape]
+        shape[self._sampler.integer(0, len(shape) - 1)] *= -(-(high - low) // max(view.size, 1))
+        return hints._replace(shape=tuple(shape), layouts=("dense", "dense"), pitch=0)
+
+    def _other_order(self, hints: Hints) -> Hints:
+        """As many elements, which tells a condition on one extent from one on their product."""
+        return hints._replace(shape=tuple(self._sampler.shuffled(hints.shape or ())))
+
+    def _other_type(self, hints: Hints) -> Hints:
+        arguments = _less(hints, self._operator.constant_name)
+        return hints._replace(dtype=None, quantizations=None, arguments=arguments)
+
+    def _other_layouts(self, hints: Hints) -> Hints:
+        layouts = [self._sampler.layout_names(is_output) for is_output in (False, True)]
+        source, output = map(self._sampler.pick, layouts)
+        old = hints.layouts or (source, output)
+        new = self._sampler.pick(((source, old[1]), (old[0], output), None))
+        return hints._replace(layouts=new, offsets=None, pitch=0, same_layout=False)
+
+    def _other_argument(self, hints: Hints) -> Hints:
+        name = self._sampler.pick([*self._operator.arguments, *self._sampler.domain.choices, ""])
+        if not name:
+            return hints._replace(extents=None, quantizations=None)
+        return hints._replace(arguments=_less(hints, name))
+
+    def _edited(self, case: Case, edit: Edit) -> Case | None:
+        return self._if_small(applied(self._operator, self._sampler.domain, edit, case))
+
+    def _drawn(self, hints: Hints) -> Case | None:
+        numbers = (*(hints.shape or ()), *(hints.extents or ()))
+        if min(numbers) < 0:
+            return None
+        # Hints that no sweep would give may not fit one another.
+        with contextlib.suppress(InvalidArgument, LookupError, ValueError, ZeroDivisionError):
+            case = self._if_small(draw(self._operator, self._sampler, hints, attempts=1))
+            if case and admits(self._operator, self._sampler.domain, case):
+                return case
+        return None
+
+    def _if_small(self, case: Case | None) -> Case | None:
+        return case if case and case.elements <= self._most else None
