@@ -86,9 +86,9 @@ def pool_on(device, jobs, timeout):
     return Pool(Setup(device, (Spec(str(TARGETS)),)), jobs, timeout)
 
 
-def planned_tasks(roster):
-    simulated = roster.device.type == "simulator"
-    pairs = zip(roster.operators, roster.targets, strict=True)
+def planned_tasks(loaded):
+    simulated = loaded.device.type == "simulator"
+    pairs = zip(loaded.operators, loaded.targets, strict=True)
     plans = [Plan(operator, target.domain, Level.QUICK, 0, simulated) for operator, target in pairs]
     each = [[Task(n, x.id, x.case) for x in plan.cases()] for n, plan in enumerate(plans)]
     return list(roundrobin(*each))
@@ -97,10 +97,10 @@ def planned_tasks(roster):
 def unmutated(device, jobs, paths_only):
     """The tasks with the variants that each runs. All must pass."""
     with pool_on(device, jobs, 60) as pool:
-        roster = pool.start()
-        ops = [operator.name for operator in roster.operators]
+        loaded = pool.start()
+        ops = [operator.name for operator in loaded.operators]
         tasks = [Task(ops.index(x.op), x.id, x, Effort.THOROUGH) for x in CaseFile(PATHS).cases()]
-        results = list(pool.each(tasks if paths_only else tasks + planned_tasks(roster)))
+        results = list(pool.each(tasks if paths_only else tasks + planned_tasks(loaded)))
     if any(result.outcome.status != "passed" for result in results):
         sys.exit(f"the gate does not pass on {device} without a mutant")
     return [(result.task, set(result.outcome.variants)) for result in results]

@@ -3,22 +3,32 @@
 from typing import TYPE_CHECKING, Any
 
 from padcheck.device.host.scheduler import Scheduler
-from padcheck.device.operators.channels import pack_channels, unpack_channels
-from padcheck.device.operators.concatenate import Concatenate, WidthConcatenate, concatenate
-from padcheck.device.operators.copying import Copy, copy
-from padcheck.device.operators.depth import depth_to_space, space_to_depth
-from padcheck.device.operators.fill_border import FillBorder, fill_border
-from padcheck.device.operators.flip import flip
-from padcheck.device.operators.im2col import im2col
-from padcheck.device.operators.indexed import gather, scatter
-from padcheck.device.operators.pad import Pad, pad
-from padcheck.device.operators.reshape import reshape
-from padcheck.device.operators.roll import roll
-from padcheck.device.operators.split import split
-from padcheck.device.operators.stack import stack
-from padcheck.device.operators.strided_slice import strided_slice
-from padcheck.device.operators.tile import tile
-from padcheck.device.operators.transpose import transpose
+from padcheck.device.operators.borders import FillBorder, Pad, fill_border, pad
+from padcheck.device.operators.images import (
+    depth_to_space,
+    im2col,
+    pack_channels,
+    space_to_depth,
+    unpack_channels,
+)
+from padcheck.device.operators.indexing import gather, scatter
+from padcheck.device.operators.joining import (
+    Concatenate,
+    Copy,
+    WidthConcatenate,
+    concatenate,
+    copy,
+    split,
+    stack,
+)
+from padcheck.device.operators.rearranging import (
+    flip,
+    reshape,
+    roll,
+    strided_slice,
+    tile,
+    transpose,
+)
 from padcheck.device.tensor import Tensor
 from padcheck.device.window import Window
 

@@ -1,7 +1,5 @@
 """What an operator needs of a back end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """What the operator objects share: binding tensors, windows, and choosing a back end."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -21,7 +19,7 @@ from padcheck.reference.tensor_info import INSIDE_ALLOCATION, TensorInfo, region
 CONFIGURED = Rule("configured", "An operator runs on tensors of the layout it was configured for.")
 
 Operand: TypeAlias = Tensor | TensorInfo | AnyArray
-_MOST_PREPARED = 256
+_MAX_PREPARED = 256
 
 
 def status_of(check: Callable[..., object], *arguments: Any) -> Status:
@@ -196,7 +194,7 @@ class Operator(ABC):
         key = backend, window, forced, tuple(info.offset for info in infos)
         known = self._prepared
         if key not in known:
-            if len(known) >= _MOST_PREPARED:
+            if len(known) >= _MAX_PREPARED:
                 known = self._prepared = {}
             job = self._jobs if infos is self._infos else partial(self._job, infos)
             work = Work(window, infos[-1].dtype.itemsize, job, self._variants)

@@ -13,7 +13,7 @@ from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, byte_size, in
 from padcheck.reference.border import BorderSize
 from padcheck.reference.tensor_info import TensorInfo
 
-_MOST_CACHED = 512
+_MAX_CACHED = 512
 _Operator = TypeVar("_Operator", bound=Operator)
 
 
@@ -84,7 +84,7 @@ def call_with_outputs(
     results = list(outs) or [_new_array(sources[0], info) for info in infos[len(sources) :]]
     tensors = list(map(Tensor.on, (*sources, *results), infos))
     if cached is None:
-        if len(_cache) >= _MOST_CACHED:
+        if len(_cache) >= _MAX_CACHED:
             _cache.clear()
         cached = _cache[key] = _Cached(infos, operator._launcher(tensors))
     if outs:  # a new array meets nothing

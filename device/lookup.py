@@ -1,7 +1,5 @@
 """Requantization as a look-up table, which is exact on any device, with or without fp64."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

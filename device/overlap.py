@@ -1,7 +1,5 @@
 """Whether a call's outputs meet its sources or each other in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple

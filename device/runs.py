@@ -1,7 +1,5 @@
 """A padded axis as straight runs of the source. It shares no arithmetic with the golden model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,11 +1,9 @@
 """Conversion from the Arm Compute Library's conventions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from padcheck.reference.rules import is_unordered
-from padcheck.reference.validity.pad import PADDING_FORM, Padding, padding_pairs
+from padcheck.reference.validity.borders import PADDING_FORM, Padding, padding_pairs
 
 
 def from_acl_padding(padding: Sequence[Sequence[int]], rank: int) -> Padding:

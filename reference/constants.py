@@ -1,7 +1,5 @@
 """How a user's constant becomes the bits of one element."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import Any

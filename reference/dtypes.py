@@ -1,7 +1,5 @@
 """Element types and quantization."""
 
-from __future__ import annotations
-
 import math
 from enum import StrEnum
 from functools import cache

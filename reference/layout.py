@@ -11,7 +11,7 @@ import numpy as np
 from padcheck.reference.dtypes import Array
 
 # Interleaved strides are told from overlapping ones by listing the addresses, up to this many.
-_MOST_ADDRESSES_LISTED = 1 << 22
+_MAX_ADDRESSES_LISTED = 1 << 22
 
 
 def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
@@ -71,6 +71,6 @@ class Layout(NamedTuple):
         for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
             if extent > 1 and stride < span:
                 size = self.size
-                return size > _MOST_ADDRESSES_LISTED or np.unique(self.addresses()).size < size
+                return size > _MAX_ADDRESSES_LISTED or np.unique(self.addresses()).size < size
             span += (extent - 1) * stride
         return False

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -7,7 +8,9 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
 
+from padcheck.validation.cli.main import app
 from padcheck.validation.runtimes.opencl.devices import open_device
 
 settings.register_profile(
@@ -43,7 +46,7 @@ class Ended(NamedTuple):
 
 
 class Shell:
-    """Runs the padcheck command in an empty folder."""
+    """Runs commands in an empty folder: in this process, or with `start` in a new one."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -61,12 +64,19 @@ class Shell:
 
     def end(self, process):
         output, _ = process.communicate(timeout=300)
+        return self._ended(process.returncode, output)
+
+    def _ended(self, status, output):
         assert "Traceback" not in output, output
         assert "padcheck itself failed" not in output, output
-        return Ended(process.returncode, output)
+        return Ended(status, output)
 
-    def __call__(self, *words, **keys):
-        return self.end(self.start(*words, **keys))
+    def __call__(self, *words, env=None, **keys):
+        if keys or words[0] == "bench":  # which starts a driver, and loads targets
+            return self.end(self.start(*words, env=env, **keys))
+        with contextlib.chdir(self.folder):
+            ended = CliRunner().invoke(app, list(map(str, words)), env=env, catch_exceptions=False)
+        return self._ended(ended.exit_code, ended.output)
 
     def write(self, name, content):
         text = textwrap.dedent(content) if isinstance(content, str) else json.dumps(content)

@@ -1,1 +1,4 @@
-"""Cases, targets, workers, checks, reports, the benchmark and the command line."""
+"""The harness. Each package imports only those that are listed before it.
+
+case, ops, generate and runtimes, targets, check and report, run, cli.
+"""

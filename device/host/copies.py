@@ -4,8 +4,6 @@ numpy's innermost loop runs along the output's smallest stride, and costs much m
 to repeat. So short rows become single wide elements, and short axes are looped over in Python.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

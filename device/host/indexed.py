@@ -6,7 +6,7 @@ import numpy as np
 
 from padcheck.device.move import Indexed
 from padcheck.reference.dtypes import Array
-from padcheck.reference.validity.indices import check_indices
+from padcheck.reference.validity.indexing import check_indices
 
 
 def _indices(indexed: Indexed, memories: Sequence[Array]) -> Array:

@@ -1,7 +1,5 @@
 """The host back end: splits a job into parts, and gives them to threads."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import os
@@ -27,7 +25,7 @@ Step: TypeAlias = Callable[[Sequence[Array]], None]
 
 _WINDOW_BYTES = 2 << 20
 _PARTS_PER_THREAD = 4
-_LEAST_THREAD_BYTES = 1 << 20
+_MIN_THREAD_BYTES = 1 << 20
 _FORCED_PARTS = 3
 
 
@@ -51,7 +49,7 @@ class Scheduler:
 
     def prepare(self, work: Work, forced: str | None) -> Prepared | None:
         job = work.job(work.window)
-        count = min(job.size * work.itemsize // _LEAST_THREAD_BYTES, self.threads) or 1
+        count = min(job.size * work.itemsize // _MIN_THREAD_BYTES, self.threads) or 1
         if forced == "threads":
             count = max(count, _FORCED_PARTS)
         if job.moves and forced != "gather" and all(map(_is_blocks, job.moves)):

@@ -1,7 +1,5 @@
 """Blocks in tiles that fit the cache, so that many blocks pass over memory only once."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +13,7 @@ from padcheck.reference.dtypes import Array
 # A tile and its source stay in the second-level cache, unless that makes each copy too short.
 _TILE_BYTES = 256 << 10
 _BYTES_PER_BLOCK = 96 << 10
-_MOST_TILE_BYTES = 2 << 20
+_MAX_TILE_BYTES = 2 << 20
 # A block with runs this long shares too few cache lines with others to wait for them.
 _LONG_RUN_BYTES = 8 << 10
 
@@ -59,7 +57,7 @@ def _has_long_runs(block: Block, itemsize: int) -> bool:
 
 def _in_groups(blocks: Sequence[Block], itemsize: int, most: int) -> Iterator[Sweep]:
     """Blocks share their tiles if they are alike on the axes that the tiles cut."""
-    room = min(max(_TILE_BYTES, len(blocks) * _BYTES_PER_BLOCK), _MOST_TILE_BYTES)
+    room = min(max(_TILE_BYTES, len(blocks) * _BYTES_PER_BLOCK), _MAX_TILE_BYTES)
     tile = _tile(blocks, min(room // itemsize, most))
     cut = [axis for axis, extent in enumerate(_whole(blocks)) if tile[axis] < extent]
     if len(tile) - 1 in cut:  # then a row and its ends may be written by different threads

@@ -3,8 +3,6 @@
 A ThreadPoolExecutor would hang in a forked child, and refuse work once the main thread has ended.
 """
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -17,7 +15,7 @@ from padcheck.device.locks import after_fork
 Task: TypeAlias = Callable[[], None]
 
 
-class _Crew:
+class _WorkerGroup:
     def __init__(self) -> None:
         self.renew()
 
@@ -59,7 +57,7 @@ def _run(task: Task, future: Future[None]) -> None:
         future.set_result(None)
 
 
-_crew = _Crew()
+_crew = _WorkerGroup()
 after_fork(_crew.renew)
 
 

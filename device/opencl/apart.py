@@ -1,7 +1,5 @@
 """Several tensors in unlike layouts on a GPU: each move runs as the variant that suits it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -9,7 +7,7 @@ from padcheck.device.move import Job, Move
 from padcheck.device.opencl.joined import JOINED, as_matrix
 from padcheck.device.opencl.launch import Launch, Variant
 
-_LEAST_JOINED_BYTES = 128
+_MIN_JOINED_BYTES = 128
 
 
 def _parts(job: Job) -> Iterator[Job]:
@@ -17,7 +15,7 @@ def _parts(job: Job) -> Iterator[Job]:
     by_height: dict[int, list[Move]] = {}
     for move in job.moves:
         matrix = as_matrix(move)
-        if matrix and matrix[1] * job.itemsize >= _LEAST_JOINED_BYTES:
+        if matrix and matrix[1] * job.itemsize >= _MIN_JOINED_BYTES:
             by_height.setdefault(matrix[0].extent, []).append(move)
         else:
             yield Job.of(job.itemsize, [move])

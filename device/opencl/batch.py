@@ -1,7 +1,5 @@
 """The axis along which a work-item repeats itself, in the kernels that go by the element."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

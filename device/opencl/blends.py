@@ -1,7 +1,5 @@
 """Short rows on a CPU: each 32-byte piece of the output is blended from a few wide loads."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -10,7 +8,7 @@ from padcheck.device.move import Job
 from padcheck.device.opencl import rows
 from padcheck.device.opencl.cells import CONSTANT, Cells, small_cells_of
 from padcheck.device.opencl.launch import (
-    MOST_SOURCES,
+    MAX_SOURCES,
     Launch,
     Program,
     Variant,
@@ -44,7 +42,7 @@ def _terms(line: Cells, cells: int) -> Array:
         by_piece.any(axis=1), by_piece.argmax(axis=1) + piece[::lanes] * lanes, has_source.argmax()
     )
     load = np.where(has_source, np.arange(origin.size), donor[piece])
-    key = ((piece * MOST_SOURCES + origin[load]) << 32) + start[load]
+    key = ((piece * MAX_SOURCES + origin[load]) << 32) + start[load]
     _, firsts, term_of = np.unique(key, return_index=True, return_inverse=True)
     taken = np.zeros((len(firsts), lanes), f"u{size}")
     taken[term_of[has_source], lane[has_source]] = (1 << 8 * size) - 1

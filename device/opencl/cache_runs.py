@@ -4,8 +4,6 @@ Reading a table takes the same way into the first-level cache as the tensors do,
 them. So runs that are alike share their tables, which then stay there.
 """
 
-from __future__ import annotations
-
 import itertools
 from typing import NamedTuple
 
@@ -17,11 +15,11 @@ from padcheck.reference.dtypes import Array
 
 CACHE_LINE = 64
 # Longer runs are cut, so that the next tile is fetched a few lines at a time.
-MOST_RUN_BYTES = 1152
-_CUT_BYTES = np.arange(512, MOST_RUN_BYTES - CACHE_LINE + 1, PIECE)
+MAX_RUN_BYTES = 1152
+_CUT_BYTES = np.arange(512, MAX_RUN_BYTES - CACHE_LINE + 1, PIECE)
 _SAMPLES = 96
 # By the width of a pick. With more terms than this, a piece is picked faster.
-_MOST_TERMS = {1: 9, 2: 5, 4: 3, 8: 1}
+_MAX_TERMS = {1: 9, 2: 5, 4: 3, 8: 1}
 _TAKEN = 0x80
 _DONE = 1 << 30
 
@@ -93,7 +91,7 @@ def _terms(kind: Kind, width: int, picks: Array) -> tuple[Array, Array] | None:
     loads: list[Array] = []
     masks: list[Array] = []
     while (lowest := left.min(axis=0)).min() < _DONE or not loads:
-        if len(loads) == _MOST_TERMS[width]:
+        if len(loads) == _MAX_TERMS[width]:
             return None
         # A term that takes nothing loads near the others, so that runs stay alike.
         lowest = np.where(lowest < _DONE, lowest, loads[0] if loads else 0)

@@ -1,7 +1,5 @@
 """A tile of a transpose as squares of 16 by 16 bytes, which a CPU turns in its registers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,14 +1,12 @@
 """Tiles on a CPU: through a buffer that stays in the cache, with vector shuffles where they pay."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl import rows
-from padcheck.device.opencl.cache_runs import CACHE_LINE, MOST_RUN_BYTES, picked_runs, whole_runs
+from padcheck.device.opencl.cache_runs import CACHE_LINE, MAX_RUN_BYTES, picked_runs, whole_runs
 from padcheck.device.opencl.cache_squares import squares_of
 from padcheck.device.opencl.launch import Launch, Program, Variant, ceil_div
 from padcheck.device.opencl.tile_groups import Group
@@ -20,7 +18,7 @@ from padcheck.reference.dtypes import Array
 # Half of a first-level cache.
 _ROOM = 16 << 10
 # A run, the start of a line before it, and the rest of a line after it.
-_STAGE = MOST_RUN_BYTES + 2 * CACHE_LINE
+_STAGE = MAX_RUN_BYTES + 2 * CACHE_LINE
 _LOCAL_BYTES = _ROOM + CACHE_LINE + _STAGE
 _WIDEST = 8
 

@@ -4,21 +4,19 @@ A cell is a padded plane, one row of narrow concatenated inputs, or a plane's ta
 index arithmetic is done once, here, and the kernel repeats it from a table.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl.elements import element_launch
-from padcheck.device.opencl.launch import MOST_SOURCES, NARROW, Launch, is_narrow
+from padcheck.device.opencl.launch import MAX_SOURCES, NARROW, Launch, is_narrow
 from padcheck.device.runs import addresses
 from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 
-_MOST_SMALL_CELL_BYTES = 16 << 10
+_MAX_SMALL_CELL_BYTES = 16 << 10
 CONSTANT = -1
 
 
@@ -55,7 +53,7 @@ class Cells(NamedTuple):
         fields: list[int] = []
         for move in self.job.moves:
             fields += move.offset + first * move.axes[0].stride, cells * move.axes[0].stride
-        return fields + [0, 0] * (MOST_SOURCES - len(self.job.moves))
+        return fields + [0, 0] * (MAX_SOURCES - len(self.job.moves))
 
     def leftovers(self, start: int, stop: int | None = None) -> list[Launch]:
         """Cells outside the whole periods go to the general kernel."""
@@ -89,7 +87,7 @@ def cells_of(job: Job, most_bytes: int) -> Cells | None:
 
 def small_cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
     """For tables of a whole period, whose entries are ints that also name the source."""
-    line = cells_of(job, _MOST_SMALL_CELL_BYTES) if len(job.moves) <= MOST_SOURCES else None
-    if line and line.reach(most_cells_in_period) * job.itemsize * MOST_SOURCES < NARROW:
+    line = cells_of(job, _MAX_SMALL_CELL_BYTES) if len(job.moves) <= MAX_SOURCES else None
+    if line and line.reach(most_cells_in_period) * job.itemsize * MAX_SOURCES < NARROW:
         return line
     return None

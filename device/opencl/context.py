@@ -1,7 +1,5 @@
 """The compile context: builds each program once, and turns launches into enqueued kernels."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Sequence
@@ -18,8 +16,8 @@ from padcheck.device.move import Job
 from padcheck.device.opencl.events import Dependencies
 from padcheck.device.opencl.held import hold_until_done
 from padcheck.device.opencl.launch import (
-    MOST_ARGUMENT_BYTES,
-    MOST_ELEMENTS,
+    MAX_ARGUMENT_BYTES,
+    MAX_ELEMENTS,
     Launch,
     Program,
     Variant,
@@ -46,10 +44,10 @@ def unfit_reason(device: cl.Device) -> str | None:
         return "it has no 64-bit integers"
     if not device.endian_little:
         return "it is big-endian"
-    if device.max_parameter_size < MOST_ARGUMENT_BYTES:
+    if device.max_parameter_size < MAX_ARGUMENT_BYTES:
         return (
             f"it takes {device.max_parameter_size} bytes of kernel arguments,"
-            f" and {MOST_ARGUMENT_BYTES} are needed"
+            f" and {MAX_ARGUMENT_BYTES} are needed"
         )
     return None
 
@@ -96,7 +94,7 @@ class CompileContext:
     def prepare(self, work: Work, forced: str | None) -> Prepared | None:
         names: list[str] = []
         launches: list[Launch] = []
-        for window in work.window.parts(MOST_ELEMENTS):
+        for window in work.window.parts(MAX_ELEMENTS):
             job = work.job(window)
             chosen = self._choose(job, work.variants, forced)
             if chosen is None and not names:

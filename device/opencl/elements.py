@@ -1,7 +1,5 @@
 """The general variant: by the element, with any strides and 64-bit folds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from padcheck.device.move import Job, Move

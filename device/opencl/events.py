@@ -4,8 +4,6 @@ A call waits for the events of all its tensors, and leaves its own in all of the
 waits for earlier reads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyopencl as cl

@@ -1,7 +1,5 @@
 """Any reshape: one work-item for each element, which finds its place in both views by division."""
 
-from __future__ import annotations
-
 from padcheck.device.move import Job
 from padcheck.device.opencl.launch import Launch, Program, Variant, longs
 from padcheck.reference.layout import Layout

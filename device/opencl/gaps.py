@@ -1,7 +1,5 @@
 """Outputs with gaps between their runs, and when a kernel fetches the sectors at a run's ends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from padcheck.device.move import Move

@@ -1,7 +1,5 @@
 """Keeps host memory alive while a kernel uses it. The driver holds only what it allocated."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

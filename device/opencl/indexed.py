@@ -1,7 +1,5 @@
 """Gather and scatter: by the element for any strides, in pieces on a GPU and by rows on a CPU."""
 
-from __future__ import annotations
-
 import math
 
 from padcheck.device.move import Job

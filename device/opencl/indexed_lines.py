@@ -1,7 +1,5 @@
 """Gather and scatter on a GPU, where the indices reorder the elements of short dense lines."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,14 +14,14 @@ _MAP_ENTRY_BYTES = 2
 # What a work-item loads at once, for each element size.
 _BATCHES = {1: 16, 2: 16, 4: 8, 8: 4}
 # A work-group moves at least this much, which pays for its map.
-_BLOCK_BYTES, _LEAST_BLOCK_LINES = 48 << 10, 4
+_BLOCK_BYTES, _MIN_BLOCK_LINES = 48 << 10, 4
 # What a scatter has fetched must stay in the cache until it is written.
 _SCATTERED_AT_ONCE_BYTES = 12 << 10
 # In bytes, the most for one index and the least for a line of the table. Outside these, a warp's
 # elements share their sectors anyway.
 _GATHERED, _SCATTERED = (8, 2048), (16, 256)
 # Whole lines are read or passed over, so the indices must use this share of one.
-_LEAST_USED_SHARE = 1 / 4
+_MIN_USED_SHARE = 1 / 4
 
 
 class _Lines(NamedTuple):
@@ -70,7 +68,7 @@ def _launches(job: Job) -> list[Launch] | None:
     source, out = lines.widths
     line_bytes, batch = (source + out) * job.itemsize, _BATCHES[job.itemsize]
     room = _SMALL_ROOM if lines.fitting(_SMALL_ROOM, job.itemsize) > 0 else _LARGE_ROOM
-    block = max(_BLOCK_BYTES // line_bytes, _LEAST_BLOCK_LINES)
+    block = max(_BLOCK_BYTES // line_bytes, _MIN_BLOCK_LINES)
     most = lines.fitting(room, job.itemsize)
     if walk.scatters:
         most = min(most, ceil_div(_SCATTERED_AT_ONCE_BYTES, line_bytes))
@@ -91,7 +89,7 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     if not on_gpu or not (lines := _lines(job)):
         return False
     has_blocks = lines.down.extent * sum(lines.widths) * job.itemsize >= _BLOCK_BYTES
-    is_used = lines.indexed.extent >= _LEAST_USED_SHARE * lines.walk.extent
+    is_used = lines.indexed.extent >= _MIN_USED_SHARE * lines.walk.extent
     unit = lines.unit * job.itemsize
     most_unit, least_line = _SCATTERED if lines.walk.scatters else _GATHERED
     return has_blocks and is_used and unit <= most_unit and unit * lines.walk.extent > least_line

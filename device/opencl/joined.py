@@ -1,12 +1,10 @@
 """Rows of several tensors on a GPU, eight to a launch, so that cache lines are moved whole."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from padcheck.device.move import Axis, Job, Move
 from padcheck.device.opencl import pieces
-from padcheck.device.opencl.launch import MOST_SOURCES, Launch, Program, Variant, divider, longs
+from padcheck.device.opencl.launch import MAX_SOURCES, Launch, Program, Variant, divider, longs
 
 _PART_FIELDS = 7
 
@@ -34,20 +32,20 @@ def _launch(moves: Sequence[Move], itemsize: int) -> Launch | None:
         slots = pieces.slot_count(width, 0, itemsize)
         parts += total, slots, width, move.out_offset, rows.out_stride, move.offset, rows.stride
         total += slots
-    parts += [0] * (_PART_FIELDS * (MOST_SOURCES - len(moves)))
+    parts += [0] * (_PART_FIELDS * (MAX_SOURCES - len(moves)))
     items = rows.extent * total
     splits = moves[0].destination != moves[-1].destination
     whole = moves[0].source if splits else moves[0].destination
     tensors = [move.destination if splits else move.source for move in moves]
-    unused = [None] * (MOST_SOURCES - len(moves))
+    unused = [None] * (MAX_SOURCES - len(moves))
     plan = longs(items, *divider(total), splits, len(moves), *parts)
     program = Program.of("joined", itemsize, BATCH=pieces.BATCH)
     return Launch(program, items, pieces.GROUP, (*tensors, *unused), (), plan, whole)
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    starts = range(0, len(job.moves), MOST_SOURCES)
-    launches = [_launch(job.moves[at : at + MOST_SOURCES], job.itemsize) for at in starts]
+    starts = range(0, len(job.moves), MAX_SOURCES)
+    launches = [_launch(job.moves[at : at + MAX_SOURCES], job.itemsize) for at in starts]
     return [launch for launch in launches if launch] if all(launches) else None
 
 

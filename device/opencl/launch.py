@@ -12,12 +12,12 @@ from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
 
 # Larger windows run in parts, so work-item numbers and output indices always fit an int.
-MOST_ELEMENTS = 1 << 30
+MAX_ELEMENTS = 1 << 30
 # Source extents and amounts below this fold in an int too.
 NARROW = 1 << 29
-MOST_SOURCES = 8
+MAX_SOURCES = 8
 # The arguments of the kernels that every device must run: ring_elements.cl has most.
-MOST_ARGUMENT_BYTES = 712
+MAX_ARGUMENT_BYTES = 712
 
 _MODES = {"constant": 0, "reflect": 1, "symmetric": 2, "edge": 3, "wrap": 4}
 _ELEMENTS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}
@@ -110,7 +110,7 @@ def move_launch(
 
 def all_sources(moves: Sequence[Move]) -> tuple[int, ...]:
     """The arguments for SOURCE_PARAMETERS. Unused ones repeat the first."""
-    return tuple(move.source for move in moves) + (moves[0].source,) * (MOST_SOURCES - len(moves))
+    return tuple(move.source for move in moves) + (moves[0].source,) * (MAX_SOURCES - len(moves))
 
 
 def ceil_div(number: int, by: int) -> int:

@@ -1,7 +1,5 @@
 """What tensors need of pyopencl. It is imported only once a tensor lies on a device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

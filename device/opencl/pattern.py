@@ -1,7 +1,5 @@
 """Short rows on a GPU: a work-item keeps four table entries and applies them to several periods."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from padcheck.device.move import Job
 from padcheck.device.opencl.cells import CONSTANT, small_cells_of
 from padcheck.device.opencl.launch import (
-    MOST_SOURCES,
+    MAX_SOURCES,
     Launch,
     Program,
     Variant,
@@ -42,7 +40,7 @@ def _launches(job: Job) -> list[Launch] | None:
     cells = max(wanted // least, 1) * least
     origin, address = line.period(cells)
     # The low bits of an entry name the source, and are all set for the constant.
-    table = np.where(origin == CONSTANT, -1, address * 2 * MOST_SOURCES + origin).astype(np.int32)
+    table = np.where(origin == CONSTANT, -1, address * 2 * MAX_SOURCES + origin).astype(np.int32)
     words, periods = table.size // _LANES, line.cells // cells
     items = ceil_div(periods, repeat) * words
     lines = line.lines(0, cells)

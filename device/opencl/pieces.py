@@ -1,7 +1,5 @@
 """Long rows on a GPU: aligned 16-byte pieces, with the row's loose ends shared among them."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from padcheck.device.move import Job, Move
@@ -16,7 +14,7 @@ BATCH = 2
 GROUP = 256
 # A shorter run gets one piece for each work-item, or its halves would not fill their cache lines.
 _LONG_RUN_BYTES = 256
-_LEAST_ROW_BYTES = 16
+_MIN_ROW_BYTES = 16
 
 
 def slot_count(run: int, border: int, itemsize: int) -> int:
@@ -41,7 +39,7 @@ def _launch(move: Move, itemsize: int) -> Launch | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    return on_gpu and row_bytes(job) >= _LEAST_ROW_BYTES
+    return on_gpu and row_bytes(job) >= _MIN_ROW_BYTES
 
 
 PIECES = Variant("pieces", partial(each_move, _launch), _suits)

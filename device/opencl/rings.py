@@ -1,7 +1,5 @@
 """Whole rings in one launch: by the element on a GPU, by blocks of rows on a CPU."""
 
-from __future__ import annotations
-
 from padcheck.device.move import Job, Move
 from padcheck.device.opencl import rows
 from padcheck.device.opencl.elements import in_batches
@@ -12,7 +10,7 @@ _GROUP = 256
 # Planes for each work-item, by element size. With fewer, memory is written more in its own order.
 _PLANES = {1: 16, 2: 8, 4: 4, 8: 2}
 # Narrow sides of rows that are further apart than this gain nothing from a fetch or a batch.
-_MOST_NEAR_PITCH = 512
+_MAX_NEAR_PITCH = 512
 _ROWS_PER_ITEM = 256
 
 
@@ -33,7 +31,7 @@ def _by_element(job: Job) -> list[Launch] | None:
     *_, y, x = job.ring.axes
     each = y.extent * x.extent - y.size * x.size
     beside = max(x.extent - x.size, 1)
-    is_near = beside * job.itemsize >= SECTOR or y.stride * job.itemsize <= _MOST_NEAR_PITCH
+    is_near = beside * job.itemsize >= SECTOR or y.stride * job.itemsize <= _MAX_NEAR_PITCH
     batch, planes = in_batches(_planes(job.ring), _PLANES[job.itemsize] if is_near else 1)
     step = batch.steps * planes.axes[batch.axis].out_stride
     fetches = x.stride == 1 and is_near

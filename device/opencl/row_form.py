@@ -1,7 +1,5 @@
 """A move seen as rows along its innermost axis, with a border at each end."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

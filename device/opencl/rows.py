@@ -1,7 +1,5 @@
 """Long rows on a CPU: each work-item copies whole rows, or a long span of one, in wide moves."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from padcheck.device.move import Job, Move
@@ -10,16 +8,16 @@ from padcheck.device.opencl.launch import Launch, Variant, ceil_div, divider, lo
 from padcheck.device.opencl.row_form import Rows, rows_of
 
 _BYTES_PER_ITEM = 32 << 10
-_MOST_ROWS_PER_ITEM = 64
+_MAX_ROWS_PER_ITEM = 64
 _BYTES_AHEAD = 2048
 # One size for all launches, because PoCL compiles a kernel again for each.
 GROUP = 1
-_LEAST_STREAMED_BYTES = 8 << 20
+_MIN_STREAMED_BYTES = 8 << 20
 
 
 def streams(job: Job) -> bool:
     """Whether the output is written past the cache, since it would not stay there anyway."""
-    return job.size * job.itemsize >= _LEAST_STREAMED_BYTES
+    return job.size * job.itemsize >= _MIN_STREAMED_BYTES
 
 
 def _ahead(form: Rows, itemsize: int) -> int:
@@ -35,7 +33,7 @@ def _launch(streams: bool, move: Move, itemsize: int) -> Launch | None:
         return None
     span = _BYTES_PER_ITEM // itemsize
     spans = ceil_div(form.length, span)
-    batch = min(max(span // form.length, 1), _MOST_ROWS_PER_ITEM)
+    batch = min(max(span // form.length, 1), _MAX_ROWS_PER_ITEM)
     items = ceil_div(form.rows, batch) * spans
     steps = form.axis.out_stride, form.axis.stride
     plan = longs(

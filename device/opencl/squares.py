@@ -16,7 +16,7 @@ _LOCAL_BYTES = 21 << 10
 # A run this long fills the squares well, so further axes are left to the other side.
 _LONG_RUN = 512
 # Below this share of a square's side, most work-items would idle.
-_LEAST_SHARE = 1 / 8
+_MIN_SHARE = 1 / 8
 # Where the source's innermost axis comes this soon in the output, a warp's loads are close anyway.
 _NEAR_ELEMENTS = 8
 
@@ -84,7 +84,7 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     if not on_gpu or not (walk := _walk(job)) or not (sides := _sides(walk)):
         return False
     columns, rows = sides
-    if min(columns.size, rows.size) < _LEAST_SHARE * _SIDES[job.itemsize]:
+    if min(columns.size, rows.size) < _MIN_SHARE * _SIDES[job.itemsize]:
         return False
     before = walk.axes[: walk.axes.index(columns.axes[0])]
     return bool(job.indexed) or walk.over(before).size > _NEAR_ELEMENTS

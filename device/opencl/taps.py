@@ -1,7 +1,5 @@
 """im2col on a GPU: one table for all taps of a plane, which is applied to every plane."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -19,7 +17,7 @@ from padcheck.device.opencl.launch import (
     divider,
     longs,
 )
-from padcheck.device.opencl.tile_rules import LEAST_BYTES
+from padcheck.device.opencl.tile_rules import MIN_BYTES
 from padcheck.reference.dtypes import Array
 
 _GROUP, _BATCH = 128, 4
@@ -27,9 +25,9 @@ _GROUP, _BATCH = 128, 4
 _WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
 _IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
 # The table has an int for each.
-_MOST_CELL_ELEMENTS = 1 << 20
+_MAX_CELL_ELEMENTS = 1 << 20
 # With this many, the table is at most an eighth of the output.
-_LEAST_CELLS = 32
+_MIN_CELLS = 32
 _NEAR_ELEMENTS = 2
 
 # These are also in kernels/taps.cl.
@@ -42,7 +40,7 @@ def _cells(job: Job) -> Cells | None:
     stride = first.axes[0].stride
     if stride < 0 or any(move.axes[0].stride != stride for move in job.moves):
         return None
-    line = cells_of(job, _MOST_CELL_ELEMENTS * job.itemsize)
+    line = cells_of(job, _MAX_CELL_ELEMENTS * job.itemsize)
     if line is None or line.out_offset % lanes or job.size % lanes:
         return None
     spread = max(abs(move.offset - first.offset) for move in job.moves)
@@ -80,10 +78,10 @@ def _launches(job: Job) -> list[Launch] | None:
 
 def _suits(job: Job, on_gpu: bool) -> bool:
     """Tiles are faster for a transposed source."""
-    if not on_gpu or job.size * job.itemsize < LEAST_BYTES:
+    if not on_gpu or job.size * job.itemsize < MIN_BYTES:
         return False
     axes = job.moves[0].axes
-    return axes[0].extent >= _LEAST_CELLS and abs(axes[-1].stride) <= _NEAR_ELEMENTS
+    return axes[0].extent >= _MIN_CELLS and abs(axes[-1].stride) <= _NEAR_ELEMENTS
 
 
 TAPS = Variant("taps", _launches, _suits)

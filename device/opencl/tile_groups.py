@@ -9,13 +9,13 @@ from typing import NamedTuple
 from padcheck.device.move import Axis, Job, Move
 
 # A launch takes this many tensors: 32 inputs and their output, or a source and its 32 parts.
-MOST_TENSORS = 33
+MAX_TENSORS = 33
 # Moves that start this close to each other share cache lines, or read the same elements.
 _NEAR_BYTES = 4096
 # Axes on which the moves differ are never cut. They may take this much of a tile if they are rows,
-_MOST_UNCUT_ROW_BYTES = 4096
+_MAX_UNCUT_ROW_BYTES = 4096
 # and otherwise they must leave room for a long run on another axis.
-_MOST_UNCUT_ELEMENTS = 128
+_MAX_UNCUT_ELEMENTS = 128
 
 
 class Group(NamedTuple):
@@ -45,7 +45,7 @@ def groups_of(job: Job) -> Iterator[Group]:
         yield Group.of(job.moves)
         return
     has_two_tensors = len({(move.source, move.destination) for move in job.moves}) == 1
-    most = len(job.moves) if has_two_tensors else MOST_TENSORS - 1
+    most = len(job.moves) if has_two_tensors else MAX_TENSORS - 1
     for start in range(0, len(job.moves), most):
         boxes = job.boxes[start : start + most]
         if _interleave(boxes, job.itemsize):
@@ -67,8 +67,8 @@ def _interleave(moves: Sequence[Move], itemsize: int) -> bool:
 
 def _leaves_room(group: Group, itemsize: int) -> bool:
     if all(move.axes[-1].is_contiguous for move in group.moves):
-        return group.uncut_size * itemsize <= _MOST_UNCUT_ROW_BYTES
-    return group.uncut_size <= _MOST_UNCUT_ELEMENTS
+        return group.uncut_size * itemsize <= _MAX_UNCUT_ROW_BYTES
+    return group.uncut_size <= _MAX_UNCUT_ELEMENTS
 
 
 def _step(axes: Sequence[Axis]) -> int:

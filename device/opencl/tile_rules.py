@@ -1,22 +1,20 @@
 """When tiles are faster than the variants that move rows."""
 
-from __future__ import annotations
-
 from padcheck.device.move import Job, Move
 from padcheck.device.opencl.gaps import written_run
 from padcheck.device.opencl.row_form import row_bytes, rows_of
 from padcheck.device.opencl.tile_groups import groups_of
 
 # Tables take milliseconds to make, which a smaller job does not win back.
-LEAST_BYTES = 512 << 10
+MIN_BYTES = 512 << 10
 # Below this, tiles cannot even be forced.
-LEAST_ELEMENTS = 128
+MIN_ELEMENTS = 128
 _LONG_ROW_BYTES = 256
 # Moves that share one tensor and run apart each fetch the cache lines at their rows' ends.
 _LONG_SHARED_ROW_BYTES = 1024
 # Rows take their borders by the element.
 _WIDE_BORDER_SHARE = 1 / 16
-_LEAST_WRITTEN_RUN_BYTES = 48
+_MIN_WRITTEN_RUN_BYTES = 48
 
 
 def _has_wide_borders(move: Move, itemsize: int) -> bool:
@@ -31,7 +29,7 @@ def _is_off_the_rows(job: Job, long_row_bytes: int) -> bool:
 
 def fits(job: Job) -> bool:
     """Tiles decline long rows, outputs with a gap after each element, and look-up tables."""
-    if job.size < LEAST_ELEMENTS or any(move.requantization for move in job.moves):
+    if job.size < MIN_ELEMENTS or any(move.requantization for move in job.moves):
         return False
     first, *others = job.moves
     if not others and written_run(first) == 1:
@@ -43,10 +41,10 @@ def fits(job: Job) -> bool:
 def suits_gpu(job: Job) -> bool:
     """Tensors that share no tile, or that each write long runs, are better off `apart`."""
     first, *others = job.moves
-    if job.size * job.itemsize < LEAST_BYTES:
+    if job.size * job.itemsize < MIN_BYTES:
         return False
     if not others:
-        return written_run(first) * job.itemsize >= _LEAST_WRITTEN_RUN_BYTES
+        return written_run(first) * job.itemsize >= _MIN_WRITTEN_RUN_BYTES
     if all((x.source, x.destination) == (first.source, first.destination) for x in others):
         return True
     written_bytes = sum(map(written_run, job.moves)) * job.itemsize / len(job.moves)
@@ -56,4 +54,4 @@ def suits_gpu(job: Job) -> bool:
 
 
 def suits_cpu(job: Job) -> bool:
-    return job.size * job.itemsize >= LEAST_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)
+    return job.size * job.itemsize >= MIN_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)

@@ -1,7 +1,5 @@
 """A job's tilings as launches, each with the table that kernels/tile_grid.cl reads."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,8 +17,8 @@ from padcheck.device.opencl.launch import (
     longs,
     repeated,
 )
-from padcheck.device.opencl.tile_groups import MOST_TENSORS, Group, groups_of
-from padcheck.device.opencl.tile_rules import LEAST_ELEMENTS, fits
+from padcheck.device.opencl.tile_groups import MAX_TENSORS, Group, groups_of
+from padcheck.device.opencl.tile_rules import MIN_ELEMENTS, fits
 from padcheck.device.opencl.tiling import PIECE, Kind, Places, Tiling, tiling_of
 from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
@@ -30,7 +28,7 @@ OFFSET_BIT = 16
 _CUT_FIELDS = 6
 _CACHE_LINE = 128
 # A larger group has at least three tiles, so that a small case also meets their edges.
-_MOST_IN_ONE_TILE = 192
+_MAX_IN_ONE_TILE = 192
 
 
 class Table:
@@ -76,9 +74,9 @@ def tile_launches(kernel_for: Callable[[Group, int], TileKernel], job: Job) -> l
     launches: list[Launch] = []
     for group in groups_of(job):
         launch, size = None, sum(move.size for move in group.moves)
-        if size >= LEAST_ELEMENTS:
+        if size >= MIN_ELEMENTS:
             kernel = kernel_for(group, job.itemsize)
-            elements = min(kernel.room // job.itemsize, max(size * 2 // 5, _MOST_IN_ONE_TILE))
+            elements = min(kernel.room // job.itemsize, max(size * 2 // 5, _MAX_IN_ONE_TILE))
             tiling = tiling_of(group, job.itemsize, elements, kernel.room, kernel.sector)
             launch = tiling and _launch(kernel, tiling)
         if launch:
@@ -105,13 +103,13 @@ def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
         return None
 
     tiles = math.prod(cut.tiles for cut in tiling.cuts)
-    in_group = min(kernel.most_tiles, MOST_TENSORS // len(tiling.operands))
+    in_group = min(kernel.most_tiles, MAX_TENSORS // len(tiling.operands))
     records += tiles, *divider(in_group)
     pieces = ceil_div(len(grid.content), PIECE)
     at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
     plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
-    unused = [None] * (MOST_TENSORS - len(tiling.operands))
+    unused = [None] * (MAX_TENSORS - len(tiling.operands))
     items = ceil_div(tiles, in_group) * kernel.group
     tables = (np.frombuffer(table.content, np.uint8),)
     return Launch(

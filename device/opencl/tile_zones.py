@@ -1,7 +1,5 @@
 """The tiles along one axis, in zones of tiles that are alike: a border, the inside, the last."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -10,7 +8,7 @@ from padcheck.device.move import Axis
 from padcheck.device.opencl.launch import ceil_div
 from padcheck.device.runs import Run, runs
 
-_MOST_RUNS = 24
+_MAX_RUNS = 24
 
 
 class Zone(NamedTuple):
@@ -51,8 +49,8 @@ def cut_of(number: int, axes: Sequence[Axis], mode: str, extent: int, overlap: i
     """`axes` are axis `number` of each move. None if it folds too often."""
     whole = axes[0].extent
     tiles = ceil_div(whole, extent)
-    each = [list(itertools.islice(runs(axis, mode), _MOST_RUNS + 1)) for axis in set(axes)]
-    if max(map(len, each)) > _MOST_RUNS:
+    each = [list(itertools.islice(runs(axis, mode), _MAX_RUNS + 1)) for axis in set(axes)]
+    if max(map(len, each)) > _MAX_RUNS:
         return None
     turns = {whole, *(run.at for listed in each for run in listed)}
     if overlap:

@@ -1,7 +1,5 @@
 """Tiles on a GPU: through local memory, in aligned 16-byte pieces on both sides."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
@@ -20,7 +18,7 @@ _BATCH = 4
 # Tiles for each work-group. More pay only where a tile has little to load.
 _TILES, _TILES_THAT_REPEAT = 2, 4
 # The ends of longer runs between gaps are too few to be worth a fetch.
-_MOST_FETCHED_RUN_BYTES = 1024
+_MAX_FETCHED_RUN_BYTES = 1024
 _SMALL_GROUP, _LARGE_GROUP = 128, 256
 _LONG_RUN_BYTES = 512
 _RECORD_BYTES = 2 << 10
@@ -129,7 +127,7 @@ def _kernel_for(group: Group, itemsize: int) -> TileKernel:
     items = _group_size(group, itemsize)
     program, room = Program.of("tiles", 1, GROUP=items, BATCH=_BATCH), items * _BATCH * PIECE
     spread = room * 9 // 8
-    is_short = written_run(group.moves[0]) * itemsize < _MOST_FETCHED_RUN_BYTES
+    is_short = written_run(group.moves[0]) * itemsize < _MAX_FETCHED_RUN_BYTES
     fields = partial(_fields, spread, is_short and leave_gaps(group.moves))
     tiles = _TILES_THAT_REPEAT if _repeats_its_source(group) else _TILES
     return TileKernel(program, items, room, spread + _RECORD_BYTES, SECTOR, fields, tiles)

@@ -5,8 +5,6 @@ by a table, and stores the output's runs. So transposes, folds, flips and narrow
 same. Only tiles at borders and ends differ from the rest, so there are few kinds.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -25,7 +23,7 @@ from padcheck.reference.layout import Layout
 
 PIECE = 16
 CONSTANT = -1
-_MOST_KINDS = 128
+_MAX_KINDS = 128
 # While a kind is worked out, an address has its operand's number above this bit.
 _OPERAND_BIT = 56
 
@@ -127,7 +125,7 @@ def _cuts(group: Group, tile: Sequence[int], overlaps: Sequence[int]) -> list[Cu
         if cut is None:
             return None
         cuts.append(cut)
-    return cuts if math.prod(len(cut.samples) for cut in cuts) <= _MOST_KINDS else None
+    return cuts if math.prod(len(cut.samples) for cut in cuts) <= _MAX_KINDS else None
 
 
 def _operands(moves: Sequence[Move], cuts: Sequence[Cut], itemsize: int) -> list[Operand] | None:

@@ -18,8 +18,8 @@ _LOCAL_BYTES = 36 << 10
 _COLUMNS, _OWNED = 128, 224
 _STEP_FIELDS = 5
 # With fewer, a column's ends are too much of it.
-_LEAST_ROWS = 300
-_MOST_IDLE_SHARE = 1 / 4
+_MIN_ROWS = 300
+_MAX_IDLE_SHARE = 1 / 4
 
 
 class _Matrices(NamedTuple):
@@ -79,10 +79,10 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     if not on_gpu or not (matrices := _matrices(job)):
         return False
     columns, rows, _ = matrices
-    fills_groups = -_count(columns) % _COLUMNS <= _MOST_IDLE_SHARE * max(_count(columns), _COLUMNS)
+    fills_groups = -_count(columns) % _COLUMNS <= _MAX_IDLE_SHARE * max(_count(columns), _COLUMNS)
     is_unaligned = any(axis.out_stride % SECTOR for axis in columns)
     is_unaligned |= any(axis.stride % PIECE for axis in rows)
-    return fills_groups and is_unaligned and _count(rows) >= _LEAST_ROWS
+    return fills_groups and is_unaligned and _count(rows) >= _MIN_ROWS
 
 
 WORDS = Variant("words", _launches, _suits, is_rare=True)

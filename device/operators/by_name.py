@@ -8,22 +8,24 @@ import padcheck.device
 from padcheck.device.backend import Backend
 from padcheck.device.base import Operator
 from padcheck.device.lowered import Shaped
-from padcheck.device.operators.channels import PACK_CHANNELS, UNPACK_CHANNELS
-from padcheck.device.operators.concatenate import Concatenate, WidthConcatenate
-from padcheck.device.operators.copying import Copy
-from padcheck.device.operators.depth import DEPTH_TO_SPACE, SPACE_TO_DEPTH
-from padcheck.device.operators.fill_border import FillBorder
-from padcheck.device.operators.flip import FLIP
-from padcheck.device.operators.im2col import IM2COL
-from padcheck.device.operators.indexed import GATHER, SCATTER
-from padcheck.device.operators.pad import Pad
-from padcheck.device.operators.reshape import RESHAPE
-from padcheck.device.operators.roll import ROLL
-from padcheck.device.operators.split import SPLIT
-from padcheck.device.operators.stack import STACK
-from padcheck.device.operators.strided_slice import STRIDED_SLICE
-from padcheck.device.operators.tile import TILE
-from padcheck.device.operators.transpose import TRANSPOSE
+from padcheck.device.operators.borders import FillBorder, Pad
+from padcheck.device.operators.images import (
+    DEPTH_TO_SPACE,
+    IM2COL,
+    PACK_CHANNELS,
+    SPACE_TO_DEPTH,
+    UNPACK_CHANNELS,
+)
+from padcheck.device.operators.indexing import GATHER, SCATTER
+from padcheck.device.operators.joining import SPLIT, STACK, Concatenate, Copy, WidthConcatenate
+from padcheck.device.operators.rearranging import (
+    FLIP,
+    RESHAPE,
+    ROLL,
+    STRIDED_SLICE,
+    TILE,
+    TRANSPOSE,
+)
 from padcheck.device.tensor import AnyArray
 from padcheck.reference.dtypes import QuantizationLike
 from padcheck.reference.rules import InvalidArgument

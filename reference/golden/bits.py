@@ -1,11 +1,12 @@
-"""Golden functions move bits, so that no value is ever converted."""
+"""What the golden functions share. They move bits, so that no value is ever converted."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array, data_type
-from padcheck.reference.validity.output import SAME_TYPE
+from padcheck.reference.tensor_info import TensorInfo
+from padcheck.reference.validity.output import SAME_TYPE, require_apart, require_writable
 from padcheck.reference.validity.shapes import Shape, checked_shape
 
 
@@ -27,3 +28,11 @@ def moved(x: Array, shapes: Sequence[Shape], move: Callable[[Array], Array]) -> 
     if 0 in shape:
         return np.empty(shape, x.dtype)
     return move(bits).copy().reshape(shape).view(x.dtype)
+
+
+def output_array(out: Array | None, info: TensorInfo, sources: Sequence[Array]) -> Array:
+    if out is None:
+        return np.empty(info.shape, info.dtype.storage)
+    require_writable(out)
+    require_apart(out, sources)
+    return out

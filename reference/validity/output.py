@@ -1,7 +1,5 @@
 """The rules that hold between any operator's sources and its output."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +21,7 @@ OUTPUT_ALIASES = Rule("output_aliases", "An output shares no element with a sour
 OUTPUT_WRITABLE = Rule("output_writable", "The output's memory can be written.")
 
 # Whether two strided views meet is a hard problem in general; past this effort, assume they do.
-_MOST_OVERLAP_WORK: Any = 1 << 20
+_MAX_OVERLAP_WORK: Any = 1 << 20
 
 
 def is_given(output: TensorInfo | None) -> bool:
@@ -89,7 +87,7 @@ def require_writable(output: Array) -> None:
 
 def share_memory(first: Array, second: Array) -> bool:
     try:
-        return np.shares_memory(first, second, max_work=_MOST_OVERLAP_WORK)
+        return np.shares_memory(first, second, max_work=_MAX_OVERLAP_WORK)
     except np.exceptions.TooHardError:
         return True
 

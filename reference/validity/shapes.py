@@ -1,7 +1,5 @@
 """What the operators' `_shapes` functions share: checks of shapes, axes and lists of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias

@@ -11,15 +11,15 @@ from padcheck.validation.targets.target import Run
 
 
 class Narrowed(OwnTarget):
-    def runs(self, problem, runtime, chance):
-        operator = self.operator_for(problem, runtime)
-        named, _, _ = (problem.case.name or "").rpartition(": ")
+    def runs(self, resolved, runtime, chance):
+        operator = self.operator_for(resolved, runtime)
+        named, _, _ = (resolved.case.name or "").rpartition(": ")
         if named and not operator.force(named):
             raise Skipped(f"{named} does not take the case")
         allowed = os.environ.get("ONLY_VARIANTS", "").split() or operator.variants
         for variant in [named] if named else operator.variants:
             if variant in allowed and operator.force(variant):
-                yield Run(variant, lambda: operator.run_op(_tensors(problem, runtime)))
+                yield Run(variant, lambda: operator.run_op(_tensors(resolved, runtime)))
 
 
 for own in own_targets():

@@ -210,7 +210,7 @@ def test_the_argument_space_asked_for_is_what_the_kernels_take(queue, monkeypatc
         for variant in operator.variants:
             operator.force(variant)
     assert len({program.name for program in taken}) == 12
-    assert max(taken.values()) == opencl_context.MOST_ARGUMENT_BYTES
+    assert max(taken.values()) == opencl_context.MAX_ARGUMENT_BYTES
 
 
 def test_host_memory_is_held_until_its_kernel_has_run(queue):

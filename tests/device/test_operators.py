@@ -85,7 +85,7 @@ def test_parts_cover_a_window_once(shape, most):
 
 
 def test_a_window_over_the_launch_limit_runs_in_parts(queue, monkeypatch):
-    monkeypatch.setattr(opencl_context, "MOST_ELEMENTS", 7)
+    monkeypatch.setattr(opencl_context, "MAX_ELEMENTS", 7)
     padded = device.pad(cl_array.to_device(queue, X), (5, 9), "symmetric")
     assert padded.get().tolist() == np.pad(X, (5, 9), "symmetric").tolist()
 

@@ -14,7 +14,7 @@ from padcheck.device.opencl import rows
 from padcheck.device.opencl.context import default_context
 from padcheck.device.operators import configured
 from padcheck.reference import TensorInfo
-from padcheck.reference.validity.fill_border import inside_ring
+from padcheck.reference.validity.borders import inside_ring
 
 PATHS = Path(__file__).with_name("kernel_paths.json")
 TARGETS = Path(__file__).with_name("path_targets.py")

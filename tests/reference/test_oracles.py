@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from padcheck import reference, strategies
 from padcheck.reference import Quantization
-from padcheck.reference.golden.concatenate import requantize
+from padcheck.reference.golden.joining import requantize
 
 MODES = ["constant", "reflect", "symmetric", "edge", "wrap"]
 BORDERS = {

@@ -45,7 +45,7 @@ def test_every_source_file_is_installed():
         for path in (root / top).rglob("*.*")
         if "__pycache__" not in path.parts
     ]
-    assert len(names) > 200 and [name for name in names if not (installed / name).exists()] == []
+    assert len(names) > 150 and [name for name in names if not (installed / name).exists()] == []
 
 
 @each_release

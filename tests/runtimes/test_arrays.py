@@ -71,7 +71,7 @@ def test_a_torch_result_is_compared_in_bits_type_and_shape(shell):
         arithmetic = returning(lambda x: x + 0)
         retyped = returning(lambda x: x.half())
         flat = returning(lambda x: x.flatten())
-        listed = returning(lambda x: x.tolist())
+        listed = returning(lambda x: [x.tolist()])
         """,
     )
     case = {"op": "copy", "dtype": "bfloat16", "inputs": [{"shape": [9, 9]}], "data": "special"}
@@ -112,13 +112,16 @@ def one_of_each():
         case("space_to_depth", [1, 4, 6, 3], block=2, layout="nhwc", order="crd"),
         case("depth_to_space", [1, 8, 2, 3], block=2, order="crd"),
         case("im2col", [1, 2, 5, 6], kernel=[2, 3], stride=[1, 2], padding=[[1, 1], [2, 2]]),
+        case("fill_border", [2, 3], border=[1, 2, 0, 1], mode="replicate"),
+        case("pack_channels", [2, 5, 3], block=4, constant=7),
+        case("unpack_channels", [2, 2, 3, 4], channels=5),
         case("gather", [2, 3], indices, axis=-1),
         case("scatter", [2, 3], indices, output={"shape": [4, 3]}),
     ]
 
 
 @pytest.mark.parametrize(
-    ("library", "operators"), [("numpy", 13), ("torch", 16), ("onnxruntime", 13)]
+    ("library", "operators"), [("numpy", 19), ("torch", 19), ("onnxruntime", 13)]
 )
 def test_each_adapter_passes_a_case_of_each_of_its_operators(shell, library, operators):
     assert kinds(shell, one_of_each(), library)[0] == {}

@@ -28,11 +28,11 @@ def test_saving_keeps_the_entries_that_the_run_did_not_check(shell, narrower):
 
 
 def test_a_known_failure_hides_no_other_in_the_same_case(shell):
-    known = f"{COPY_ROWS} out[0] ^= 1;"
+    known = f"{COPY_ROWS} out[0] ^= w > 1;"
     run = "run", "--cases", 30, "--target", shell.c_target(known)
     shell(*run, "--save-baseline", "b.json")
     assert shell(*run, "--baseline", "b.json").status == 0
-    shell.c_library(f"{known} (void)in[(h - 1) * ip + w + 63];")
+    shell.c_library(f"{known} (void)in[w > 1 ? (h - 1) * ip + w + 63 : 0];")
     ended = shell(*run, "--baseline", "b.json", "--max-failures", 1)
     assert ended.status == 1 and ended.says("FAIL out_of_bounds")
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from padcheck.validation.check.expected import Scene
-from padcheck.validation.check.pieces import Excuses
-from padcheck.validation.cli.bench.peers import installed_peers, peer_view
+from padcheck.validation.case.outcome import Tolerance
+from padcheck.validation.check.expected import ExpectedMemory
+from padcheck.validation.cli.bench.peers import installed_peers
 from padcheck.validation.cli.bench.workloads import drawn_workloads
 from padcheck.validation.ops.builtin import OPERATORS
 
@@ -28,21 +28,25 @@ def test_random_workloads_reach_every_operator_and_repeat_for_a_seed(shell):
     first = shell.read("b.json")
     cases = [each["case"] for each in first["workloads"]]
     assert {case["op"] for case in cases} == set(OPERATORS)
-    assert cases == [each.case.to_json() for each in drawn_workloads(120, 1, 0.0005 / 8, ())]
-    assert cases != [each.case.to_json() for each in drawn_workloads(120, 2, 0.0005 / 8, ())]
+    assert cases == [
+        each.case.to_json() for each in drawn_workloads("random", 120, 1, 0.0005 / 8, ())
+    ]
+    assert cases != [
+        each.case.to_json() for each in drawn_workloads("random", 120, 2, 0.0005 / 8, ())
+    ]
     spread = first["groups"]["random"]["spread"]
-    assert 0 < spread["worst"] <= spread["worst tenth"] < spread["median"]
+    assert 0 < spread["worst"] <= spread["10th percentile"] < spread["median"]
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch"])
 def test_a_peer_gives_every_operator_its_golden_result(name):
     pytest.importorskip(name)
-    for _, case in drawn_workloads(200, 0, 0.0001, ()):
+    for _, case in drawn_workloads("random", 200, 0, 0.0001, ()):
         if case.arguments.get("mode") != "symmetric" or name == "numpy":  # torch has no such mode
-            scene = Scene(OPERATORS[case.op].problem(case), Excuses())
-            peer = installed_peers(on_gpu=False)[name](peer_view(scene.problem), scene.arrays)
+            memory = ExpectedMemory(OPERATORS[case.op].resolve(case), Tolerance())
+            peer = installed_peers(on_gpu=False)[name](memory.resolved.for_target(), memory.arrays)
             results = [x.tobytes() for x in peer.fetch(peer.call())]
-            assert results == [x.tobytes() for x in scene.expected], case.to_json()
+            assert results == [x.tobytes() for x in memory.expected], case.to_json()
 
 
 def test_a_sector_that_is_touched_counts_whole_and_once(shell):

@@ -26,18 +26,18 @@ SOURCE_END, OUTPUT_END = "in[(h - 1) * ip + w", "out[(h - 1) * op + w"
         ("out_of_bounds", f"{COPY} {OUTPUT_END}] = {OUTPUT_END}];"),
         ("stray_write", f"{COPY} out[-1] = 0;"),
         ("stray_write", f"{COPY} {OUTPUT_END}] = 0;"),
-        ("out_of_bounds", f"{COPY} in[-1] = 0;"),
-        ("stray_write", f"{ROWS} out[y * w + x] = in[y * ip + x];"),
+        ("input_modified out_of_bounds", f"{COPY} in[-1] = 0;"),
+        ("stray_write wrong_value", f"{ROWS} out[y * w + x] = in[y * ip + x];"),
         ("unwritten", f"{ROWS} if (y < h - 1 || x < w - 1) out[y * op + x] = in[y * ip + x];"),
     ],
 )
 def test_each_fault_gets_its_kind(shell, kind, body):
     words = shell.write("c.json", CASE), "--target", shell.c_target(body)
-    assert shell.kinds("replay", *words) == (1, [kind])
+    assert shell.kinds("replay", *words) == (1, kind.split())
 
 
 def test_a_right_kernel_passes(shell):
-    ended = shell("run", "--target", shell.c_target(COPY), "--cases", 600)
+    ended = shell("run", "--target", shell.c_target(COPY), "--cases", 600, "-v")
     assert ended.status == 0 and ended.says("canaries and guard pages") and ended.says("libk.so")
 
 
@@ -60,9 +60,9 @@ def test_an_array_target_is_told_that_its_output_is_not_guarded(shell):
 
 def test_a_host_run_needs_no_pyopencl(shell):
     shell.write("sitecustomize.py", "import sys\nsys.modules['pyopencl'] = None")
-    paths = {"PYTHONPATH": os.pathsep.join([str(shell.folder), *sys.path])}
+    paths = {"env": {"PYTHONPATH": os.pathsep.join([str(shell.folder), *sys.path])}, "umask": -1}
     case = shell.write("c.json", CASE)
-    assert shell("replay", case, "--target", shell.c_target(COPY), env=paths).status == 0
-    assert shell("replay", case, "--device", "host", env=paths).status == 0
-    ended = shell("replay", case, "--device", "pocl", env=paths)
+    assert shell("replay", case, "--target", shell.c_target(COPY), **paths).status == 0
+    assert shell("replay", case, "--device", "host", **paths).status == 0
+    ended = shell("replay", case, "--device", "pocl", **paths)
     assert ended.status == 3 and ended.says("pip install pyopencl")

@@ -41,7 +41,7 @@ ORIGINS = {
 @pytest.mark.parametrize("name", ORIGINS)
 def test_right_values(name):
     case = CASES[name]
-    origins = OPERATORS[case.op].problem(case).origins()[0]
+    origins = OPERATORS[case.op].resolve(case).origins()[0]
     assert origins.size
     assert origins.tolist() == np.fromfunction(ORIGINS[name], origins.shape, dtype=int).tolist()
 
@@ -53,7 +53,7 @@ def test_every_case_passes(shell, device):
 
 
 def test_a_shrunk_case_loses_its_name(shell):
-    domain = "dtypes=['float32'], ranks=[2], where=lambda case: case.output.shape[0] > 1"
+    domain = "where=lambda case: case.output.shape[0] > 1"
     target = shell.array_target("return x.transpose(case.axes) + 1", "transpose", domain)
     shell("run", "--target", target, "--cases", 1, "--json", "r.json")
     (failure,) = shell.read("r.json")["failures"]

@@ -8,16 +8,16 @@ from hypothesis import strategies as st
 from padcheck.reference.dtypes import DEFAULT_TYPES
 from padcheck.validation.case.domain import FREEDOMS
 from padcheck.validation.case.features import Pairs, features
-from padcheck.validation.check.expected import Scene
-from padcheck.validation.check.pieces import Excuses
+from padcheck.validation.case.outcome import Tolerance
+from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.streamed import can_stream
 from padcheck.validation.generate.measures import measures
 from padcheck.validation.generate.plan import Level, Plan, seeded_sampler
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.inside import admits, objection
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.targets.declaring import declared_domain
 from padcheck.validation.targets.own import own_target
 
@@ -65,7 +65,7 @@ def test_300_cases_cover_most_pairs_of_features(op):
     cases = whole.cases()
     for count in 300, 2500:
         for case in first(count, cases):
-            pairs.add(features(measures(whole.operator, whole.operator.problem(case))))
+            pairs.add(features(measures(whole.operator, whole.operator.resolve(case))))
         counts.append(len(list(pairs)))
     assert counts[0] >= 0.95 * counts[1]
 
@@ -93,7 +93,7 @@ def test_cases_are_made_inside_any_domain_and_read_back(op, data, seed):
     cases = first(60, Plan(operator, domain, level, seed).cases())
     assert len(cases) > 5
     for case in cases:
-        assert objection(operator, domain, operator.problem(case)) is None, case
+        assert objection(operator, domain, operator.resolve(case)) is None, case
         assert parse_case(case.to_json()) == case
 
 
@@ -106,7 +106,7 @@ def test_huge_cases_are_valid_at_every_rank(op):
         for _, case, _ in huge.cases():
             count += 1
             assert admits(operator, huge.domain, parse_case(case.to_json())), case
-            assert can_stream(operator.problem(case), Excuses())
+            assert can_stream(operator.resolve(case), Tolerance())
             assert case.elements * case.type.itemsize > 2**31
     assert count >= 3
 
@@ -132,9 +132,9 @@ def test_a_plan_has(op, options, is_wanted):
 
 
 def test_an_empty_tensor_is_not_tiled_past_the_size_limit():
-    hints = Hints(shape=(3, 3, 2, 0, 1, 2, 2, 2), arguments={"repeats": (99,) * 8})
+    fixed = PartialCase(shape=(3, 3, 2, 0, 1, 2, 2, 2), arguments={"repeats": (99,) * 8})
     sampler = seeded_sampler(plan("tile", empty=True).domain, "test", 20_000)
-    assert draw(OPERATORS["tile"], sampler, hints, attempts=1) is None
+    assert draw(OPERATORS["tile"], sampler, fixed, attempts=1) is None
 
 
 def test_a_fold_reaches_past_what_a_crop_leaves():
@@ -162,7 +162,7 @@ def test_an_undeclared_feature_is_named():
     def lacking(padding, **layout):
         keys = {"op": "pad", "dtype": "int8", "mode": "reflect", "padding": padding}
         case = parse_case({**keys, "inputs": [{"shape": [3], **layout}]})
-        return objection(pad, domain, pad.problem(case))
+        return objection(pad, domain, pad.resolve(case))
 
     assert lacking([[2, 2]], element_offset=1) is None
     assert lacking([[3, 0]]) == "wide=True"
@@ -194,5 +194,5 @@ def test_large_tensors_of_bytes_do_not_repeat_at_16_bits():
     large = [case for case in cases if 1 << 17 < case.elements < 1 << 22][:20]
     assert len(large) > 5
     for case in large:
-        (source,) = Scene(OPERATORS["copy"].problem(case), Excuses()).arrays
+        (source,) = ExpectedMemory(OPERATORS["copy"].resolve(case), Tolerance()).arrays
         assert (source[: 1 << 10] != source[1 << 16 :][: 1 << 10]).any()

@@ -86,14 +86,14 @@ def test_a_full_disk_is_incomplete_and_can_be_resumed(shell):
 def test_a_device_that_stops_answering_is_incomplete(shell):
     body = """
     state['calls'] = state.get('calls', 0) + 1
-    if state['calls'] == 400 and not os.path.exists('mended'): open('dead', 'w')
-    if os.path.exists('dead') and not os.path.exists('mended'): os.abort()
+    if state['calls'] == 400 and not os.path.exists('fixed'): open('dead', 'w')
+    if os.path.exists('dead') and not os.path.exists('fixed'): os.abort()
     return x
     """
     words = "qualify", "--out", "q", "--target", shell.array_target(body), *QUICK, "--jobs", 1
     status, output = shell(*words)
     assert status == 3 and "stopped answering" in output
-    shell.write("mended", "")
+    shell.write("fixed", "")
     assert shell(*words, "--resume").status == 0
 
 

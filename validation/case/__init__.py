@@ -1,1 +1,1 @@
-"""What a case is, the data that fills it, and how its values are spelled."""
+"""Say what a case is, as plain data: its tensors and bytes, a domain, an outcome, a trigger."""

@@ -4,8 +4,6 @@ Stored cases depend on these: the same case must give the same bytes in every re
 Each kind of data is one table that an allocation reads in a cycle.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

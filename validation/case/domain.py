@@ -14,7 +14,7 @@ Strided: TypeAlias = bool | Literal["pitched", "forward"]
 Mode: TypeAlias = dict[str, Any]
 # Each allows all that those before it do.
 FREEDOMS: tuple[Strided, ...] = (False, "pitched", "forward", True)
-_MOST_MODES = 12
+_MAX_MODES = 12
 
 
 def freedom_needed(view: Layout) -> int:
@@ -60,7 +60,7 @@ class Domain(msgspec.Struct, frozen=True):
     def modes(self) -> list[Mode]:
         """The combinations of the choices; where there are many, each value at least once."""
         rows = list(itertools.product(*self.choices.values()))
-        if len(rows) > _MOST_MODES:
+        if len(rows) > _MAX_MODES:
             longest = max(map(len, self.choices.values()))
             rows = [tuple(v[i % len(v)] for v in self.choices.values()) for i in range(longest)]
         return [dict(zip(self.choices, row, strict=True)) for row in rows]

@@ -1,7 +1,5 @@
 """The failures that end a command early, and the exit statuses."""
 
-from __future__ import annotations
-
 import difflib
 import sys
 import traceback

@@ -1,7 +1,5 @@
 """A case's measures, the features that they fall into, and sets of pairs of features."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from collections.abc import Iterable, Iterator, Sequence

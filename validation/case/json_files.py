@@ -1,7 +1,5 @@
 """Reading and writing the files that padcheck stores, with errors that name the file."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import math
@@ -16,9 +14,9 @@ import msgspec
 from padcheck.validation.case.errors import BadInput, Unavailable
 
 _T = TypeVar("_T")
-_LONGEST_NUMBER = 400
-_MOST_STORED_BYTES = 1 << 30
-_MOST_PIPED = 64 << 20
+_MAX_NUMBER = 400
+_MAX_STORED_BYTES = 1 << 30
+_MAX_PIPED = 64 << 20
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -38,16 +36,16 @@ def _float(text: str) -> float:
 
 
 def _integer(text: str) -> int:
-    if len(text) > _LONGEST_NUMBER:
-        raise ValueError(f"the number {text:.20}... has over {_LONGEST_NUMBER} digits")
+    if len(text) > _MAX_NUMBER:
+        raise ValueError(f"the number {text:.20}... has over {_MAX_NUMBER} digits")
     return int(text)
 
 
 def _read_bytes(path: Path, most_bytes: int) -> bytes:
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        raw = b"" if size > most_bytes else file.read(size or min(most_bytes, _MOST_PIPED) + 1)
-    if size > most_bytes or (not size and len(raw) > min(most_bytes, _MOST_PIPED)):
+        raw = b"" if size > most_bytes else file.read(size or min(most_bytes, _MAX_PIPED) + 1)
+    if size > most_bytes or (not size and len(raw) > min(most_bytes, _MAX_PIPED)):
         raise ValueError(f"the file is over the limit of {most_bytes >> 20} MiB")
     return raw
 
@@ -90,7 +88,7 @@ class _Versioned(msgspec.Struct):
 def read_stored(path: Path, kind: type[_T], newest_version: int) -> _T:
     """A file that padcheck wrote, which may be very large."""
     with _named_errors(path):
-        text = _read_bytes(path, _MOST_STORED_BYTES).decode("utf-8-sig")
+        text = _read_bytes(path, _MAX_STORED_BYTES).decode("utf-8-sig")
         check_version(msgspec.json.decode(text, type=_Versioned).version, newest_version, "$")
         return msgspec.json.decode(text, type=kind)
 

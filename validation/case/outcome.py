@@ -1,9 +1,7 @@
 """What a worker says of one case."""
 
-from __future__ import annotations
-
 from enum import IntEnum
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -24,7 +22,7 @@ Kind: TypeAlias = Literal[
 # `limited` is a skip for a limit that the device declares; `dropped` is by a target's `where`.
 Status: TypeAlias = Literal["passed", "failed", "skipped", "limited", "dropped"]
 
-_LONGEST_MESSAGE = 2000
+_MAX_MESSAGE = 2000
 
 
 class Effort(IntEnum):
@@ -34,6 +32,17 @@ class Effort(IntEnum):
     CAREFUL = 1
     # Also every kernel variant against every guard, and the evidence of a failure.
     THOROUGH = 2
+
+
+class Tolerance(NamedTuple):
+    """Which differences from the golden model are no fault."""
+
+    # Either neighbour at a tie in requantization.
+    ties: bool = False
+    # Any NaN for a NaN.
+    nan_payloads: bool = False
+    # On a runtime that quiets signalling NaNs by itself, in a kernel that holds them as floats.
+    quieted_nans: bool = False
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -106,7 +115,7 @@ class Limited(Skipped):
 def failure(
     kind: Kind, message: str, evidence: Evidence | None = None, variant: str = ""
 ) -> Outcome:
-    if len(message) > _LONGEST_MESSAGE:
-        message = f"{message[:_LONGEST_MESSAGE]} [cut]"
+    if len(message) > _MAX_MESSAGE:
+        message = f"{message[:_MAX_MESSAGE]} [cut]"
     text = message.encode(errors="replace").decode()
     return Outcome("failed", kind, text, variant=variant, evidence=evidence)

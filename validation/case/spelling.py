@@ -1,7 +1,5 @@
 """How constants and element values are written in case files and reports."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import re

@@ -1,1 +1,1 @@
-"""Poison, compare and explain, for any operator on any runtime."""
+"""Check one case on one runtime: poison, run, compare every byte, and explain a difference."""

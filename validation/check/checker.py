@@ -1,7 +1,5 @@
 """Checks one case against one target, inside a worker."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import math
@@ -18,25 +16,25 @@ from padcheck.validation.case.outcome import (
     Limited,
     Outcome,
     Skipped,
+    Tolerance,
     failure,
 )
 from padcheck.validation.case.spelling import counted
 from padcheck.validation.check.evidence import explain
-from padcheck.validation.check.expected import Scene
+from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.mismatch import Mismatch
-from padcheck.validation.check.pieces import NAN_PAYLOADS, QUIETED_NANS, TIES, Excuses
+from padcheck.validation.check.pieces import NAN_PAYLOADS, QUIETED_NANS, TIES
 from padcheck.validation.check.streamed import Stream, can_stream
 from padcheck.validation.check.trouble import shortage
 from padcheck.validation.ops.inside import objection
-from padcheck.validation.ops.resolved import Block, Problem
+from padcheck.validation.ops.resolved import Block, ResolvedCase
 from padcheck.validation.ops.sampler import GUARD_ALIGNMENT
 from padcheck.validation.runtimes.runtime import CANARY_BYTES, Guard, Request, Runtime
 from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Run, Target
 
 STREAM_FROM_BYTES = 64 << 20
-_MOST_HELD_BYTES = 1 << 30
-_MOST_EXPLAINED_ELEMENTS = 1 << 22
-_PLAIN_MEMORY_TRIALS = 3
+_MAX_HELD_BYTES = 1 << 30
+_MAX_EXPLAINED_ELEMENTS = 1 << 22
 
 
 class Placement(NamedTuple):
@@ -52,8 +50,11 @@ _UNGUARDED = Placement(Guard.NONE, Guard.NONE)
 
 
 class Checker:
-    """`announce` is told of each kernel variant before it runs, so that a crash can be traced to
-    it. `returned` is called whenever the target's code has ended."""
+    """Runs a target on guarded, poisoned memory, and compares every byte with the golden model.
+
+    `announce` is told of each kernel variant before it runs, so that a crash can be traced to it.
+    `returned` is called whenever the target's code has ended.
+    """
 
     def __init__(
         self,
@@ -66,9 +67,10 @@ class Checker:
         self._announce, self._returned = announce, returned
         ties, nan_payloads, quieted_nans = target.tolerance
         quieted_nans &= runtime.abilities.is_simulated
-        self._excuses = Excuses(ties, nan_payloads, quieted_nans)
-        self._problem: Problem | None = None
-        self._needs_plain_memory = self.is_aligned = False
+        self._tolerance = Tolerance(ties, nan_payloads, quieted_nans)
+        self._resolved: ResolvedCase | None = None
+        # Whether blocks are as an allocator gives them, at the cost of exact guards.
+        self.plain_memory = False
         # The kinds of failure to look past, in the case that is running.
         self._waived: Collection[Kind] = ()
         # Whether the process can no longer be trusted with a case.
@@ -77,9 +79,9 @@ class Checker:
     @property
     def tolerances(self) -> list[str]:
         applies = {
-            TIES: self._excuses.ties and "requantize" in self.target.domain.options,
-            NAN_PAYLOADS: self._excuses.nan_payloads,
-            QUIETED_NANS: self._excuses.quieted_nans,
+            TIES: self._tolerance.ties and "requantize" in self.target.domain.options,
+            NAN_PAYLOADS: self._tolerance.nan_payloads,
+            QUIETED_NANS: self._tolerance.quieted_nans,
         }
         return [words for words, is_on in applies.items() if is_on]
 
@@ -99,15 +101,15 @@ class Checker:
         try:
             if case.expect == "reject":
                 return self._refusal(case)
-            problem = self._problem = self.target.operator.problem(case)
-            if undeclared := objection(self.target.operator, self.target.domain, problem):
+            resolved = self._resolved = self.target.operator.resolve(case)
+            if undeclared := objection(self.target.operator, self.target.domain, resolved):
                 raise Skipped(f"the target does not declare {undeclared}")
-            if self._is_dropped(problem):
+            if self._is_dropped(resolved):
                 return Outcome("dropped")
-            self._require_room(problem)
+            self._require_room(resolved)
             seed = int(case_id, 16)
             leaves_runs_out = effort < Effort.THOROUGH and not in_sequence
-            return self._run(problem, effort, seed, leaves_runs_out)
+            return self._run(resolved, effort, seed, leaves_runs_out)
         except Unsupported:
             return Outcome("dropped")
         except Failed as failed:
@@ -124,40 +126,42 @@ class Checker:
             self.target.require_refusal(case, self.runtime)
         return Outcome("passed", is_empty=True)
 
-    def _is_dropped(self, problem: Problem) -> bool:
+    def _is_dropped(self, resolved: ResolvedCase) -> bool:
         try:
-            return bool(self.target.where and not self.target.where(problem.for_target()))
+            return bool(self.target.where and not self.target.where(resolved.for_target()))
         except (Unsupported, MemoryError):
             raise
         except BaseException as error:
-            cause = f"{user_traceback(error)}\non {problem.case.to_json()!s:.500}"
+            cause = f"{user_traceback(error)}\non {resolved.case.to_json()!s:.500}"
             raise Misuse(f"the where= of {self.target.name} raised {cause}") from None
 
-    def _require_room(self, problem: Problem) -> None:
+    def _require_room(self, resolved: ResolvedCase) -> None:
         info = self.runtime.info
-        if max(block.nbytes for block in problem.blocks) + 3 * CANARY_BYTES > info.largest_buffer:
+        if max(block.nbytes for block in resolved.blocks) + 3 * CANARY_BYTES > info.largest_buffer:
             limit = f"the device's largest buffer is {info.largest_buffer:,} bytes"
             raise Limited(f"{limit}, and the case needs a larger one")
-        if problem.nbytes > info.memory:
+        if resolved.nbytes > info.memory:
             raise Limited(
                 f"the device has {info.memory:,} bytes of memory, and the case needs more"
             )
 
-    def _expectation(self, problem: Problem) -> Scene | Stream:
+    def _expectation(self, resolved: ResolvedCase) -> ExpectedMemory | Stream:
         # A broadcast source takes little memory, but the golden model copies it out.
-        held = max(problem.nbytes, problem.case.elements * problem.dtype.itemsize)
+        held = max(resolved.nbytes, resolved.case.elements * resolved.dtype.itemsize)
         formula = self.target.operator.formula
-        if held > STREAM_FROM_BYTES and formula and can_stream(problem, self._excuses):
-            return Stream(problem, self._excuses, formula)
-        if held > _MOST_HELD_BYTES:
+        if held > STREAM_FROM_BYTES and formula and can_stream(resolved, self._tolerance):
+            return Stream(resolved, self._tolerance, formula)
+        if held > _MAX_HELD_BYTES:
             raise Skipped(
                 "over 1 GiB, only row-major outputs of built-in operators can be compared"
             )
-        return Scene(problem, self._excuses)
+        return ExpectedMemory(resolved, self._tolerance)
 
-    def _run(self, problem: Problem, effort: Effort, seed: int, leaves_runs_out: bool) -> Outcome:
-        expectation, variants = self._expectation(problem), []
-        for turn, run in enumerate(self._runs(problem, seed if leaves_runs_out else None), seed):
+    def _run(
+        self, resolved: ResolvedCase, effort: Effort, seed: int, leaves_runs_out: bool
+    ) -> Outcome:
+        expectation, variants = self._expectation(resolved), []
+        for turn, run in enumerate(self._runs(resolved, seed if leaves_runs_out else None), seed):
             if effort is Effort.THOROUGH and run.variant:
                 self._announce(run.variant)
             try:
@@ -170,26 +174,26 @@ class Checker:
         if not variants:
             raise Skipped("no kernel variant accepted the case")
         caveat = ""
-        if self._needs_plain_memory or self.is_aligned:
+        if self.plain_memory:
             caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
             if self.runtime.abilities.lends_parts:
                 caveat = "buffers of their own, with a canary behind and none in front"
         return Outcome(
             "passed",
             variants=tuple(filter(None, variants)),
-            is_empty=problem.is_empty,
+            is_empty=resolved.is_empty,
             caveat=caveat,
             tolerated=tuple(sorted(expectation.tolerated)),
             over_limits=self.target.over_limits(self.runtime),
         )
 
-    def _runs(self, problem: Problem, seed: int | None) -> Iterator[Run]:
+    def _runs(self, resolved: ResolvedCase, seed: int | None) -> Iterator[Run]:
         chance = random.Random(seed) if seed is not None and self.target.has_many_runs else None
         with self._charged():
-            yield from self.target.runs(problem, self.runtime, chance)
+            yield from self.target.runs(resolved, self.runtime, chance)
 
     def _placements(
-        self, expectation: Scene | Stream, effort: Effort, turn: int
+        self, expectation: ExpectedMemory | Stream, effort: Effort, turn: int
     ) -> Sequence[tuple[Placement, bool]]:
         """Each with whether its poison is inverted, which it is in every other one."""
         has_guards = self.runtime.abilities.has_guards
@@ -205,93 +209,61 @@ class Checker:
         if effort is Effort.THOROUGH or self._waived or not self.target.has_many_runs:
             return options
         # The guard in front is exact for every size, so other cases see to that one.
-        is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.problem.blocks)
+        is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.resolved.blocks)
         guard = Guard.BACK if is_exact or turn % 2 else Guard.FRONT
         return [option for option in options if option[0].inputs is guard]
 
     def _compare(
         self,
-        expectation: Scene | Stream,
+        expectation: ExpectedMemory | Stream,
         run: Run,
         placement: Placement,
         inverted: bool,
         effort: Effort,
     ) -> None:
-        def attempt(is_plain: bool) -> Failed | Mismatch | None:
-            try:
-                return self._launch(expectation, run, placement, inverted, is_plain)
-            except Failed as failed:
-                return failed
-
-        found = attempt(self._needs_plain_memory)
+        found = self._launch(expectation, run, placement, inverted)
         if found is None:
             return
-        if self._may_need_plain_memory(found):
-            plain = attempt(True)
-            # An error that becomes a wrong output on plain memory had been hiding it.
-            is_unmasked = isinstance(plain, Mismatch) and found.kind == "error"
-            if (plain is None or is_unmasked) and all(
-                attempt(False) and bool(attempt(True)) == is_unmasked
-                for _ in range(_PLAIN_MEMORY_TRIALS)
-            ):
-                self._needs_plain_memory = True
-                return self._compare(expectation, run, placement, inverted, effort)
-        if isinstance(found, Failed):
-            raise found
         evidence = None
         # Nothing that goes wrong while the failure is explained may take its place.
         with contextlib.suppress(Exception):
             if found.has_unwritten and (
-                other := self._again(found.scene, run, placement, not inverted)
+                other := self._launch(found.memory, run, placement, not inverted)
             ):
                 found.refine(other)
-            is_small = found.problem.case.elements <= _MOST_EXPLAINED_ELEMENTS
+            is_small = found.resolved.case.elements <= _MAX_EXPLAINED_ELEMENTS
             if effort is Effort.THOROUGH and is_small and not found.is_waived:
-                witness = self._again(self._on_other_data(found.problem), run, placement, inverted)
+                witness = self._launch(
+                    self._on_other_data(found.resolved), run, placement, inverted
+                )
                 evidence = explain(self.target.operator, found, witness)
         if not found.is_waived:
             raise Failed(found.kind, found.message, evidence)
 
-    def _may_need_plain_memory(self, found: Failed | Mismatch) -> bool:
-        """A target may rely on what any allocator gives: whole buffers that start on 16 bytes."""
-        if self._needs_plain_memory or self.is_broken or self.target.has_many_runs or self._waived:
-            return False
-        if self.runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
-            return found.kind in ("error", "unwritten")
-        return self.target.lacks_alignment and found.kind in ("error", "unwritten", "wrong_value")
-
-    def _on_other_data(self, problem: Problem) -> Scene:
+    def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory:
         """The same indices, since they are arguments as much as data."""
-        case = problem.case.changed(data="random", seed=problem.case.seed + 1)
-        blocks = self.target.operator.problem(case).blocks
-        return Scene(dataclasses.replace(problem, blocks=blocks), self._excuses)
+        case = resolved.case.changed(data="random", seed=resolved.case.seed + 1)
+        blocks = self.target.operator.resolve(case).blocks
+        return ExpectedMemory(dataclasses.replace(resolved, blocks=blocks), self._tolerance)
 
-    def _again(
-        self, scene: Scene, run: Run, placement: Placement, inverted: bool
-    ) -> Mismatch | None:
-        return self._launch(scene, run, placement, inverted, self._needs_plain_memory)
-
-    def _request(self, block: Block, placement: Placement, is_plain: bool) -> Request:
-        alignment = self.target.alignment
-        if (is_plain or self.is_aligned) and self.target.lacks_alignment:
-            alignment = ALLOCATOR_ALIGNMENT
+    def _request(self, block: Block, placement: Placement) -> Request:
+        alignment = ALLOCATOR_ALIGNMENT if self.plain_memory else self.target.alignment
         size, slack = block.dtype.itemsize, 0
         if block.data and not block.is_written:
             slack = self.target.read_slack + -self.target.read_slack % size
         guard = placement.outputs if block.is_written else placement.inputs
-        return Request(block.nbytes, guard, math.lcm(alignment, size), slack, is_plain)
+        return Request(block.nbytes, guard, math.lcm(alignment, size), slack, self.plain_memory)
 
     def _launch(
         self,
-        expectation: Scene | Stream,
+        expectation: ExpectedMemory | Stream,
         run: Run,
         placement: Placement,
         inverted: bool,
-        is_plain: bool,
     ) -> Mismatch | None:
         """Poison, run and compare. A large case's first wrong piece is raised as its failure."""
         runtime = self.runtime
-        requests = [self._request(b, placement, is_plain) for b in expectation.problem.blocks]
+        requests = [self._request(b, placement) for b in expectation.resolved.blocks]
         with self._charged(is_target=False):
             margins = runtime.place(requests)
             for piece in expectation.pieces(margins, inverted):
@@ -340,9 +312,9 @@ class Checker:
     def bad_access(self, address: int) -> Outcome:
         """What a segmentation fault at this address means for the case that is running."""
         hit = self.runtime.guard_at(address)
-        if hit is None or self._problem is None:
+        if hit is None or self._resolved is None:
             return failure("crash", f"segmentation fault at address {address:#x}")
-        return failure("out_of_bounds", guard_message(self._problem.blocks[hit[0]], hit[1]))
+        return failure("out_of_bounds", guard_message(self._resolved.blocks[hit[0]], hit[1]))
 
 
 def guard_message(block: Block, offset: int) -> str:

@@ -19,20 +19,20 @@ from padcheck.validation.ops.resolved import Role
 
 _SAMPLES = 3
 _ROWS, _COLUMNS = 8, 40
-_MOST_ZONED = 20_000
+_MAX_ZONED = 20_000
 
 
 def explain(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -> Evidence:
     """`witness` is the same case on other data, if that fails too. A few elements fit many
     stories by chance, so only what both show is told."""
-    problem, dtype = mismatch.problem, mismatch.problem.dtype
+    resolved, dtype = mismatch.resolved, mismatch.resolved.dtype
     found = patterns(operator, mismatch, witness)
     if mismatch.outside:
         return _outside(mismatch, next(iter(mismatch.outside)), found)
     faults = mismatch.first_wrong
-    origins = Origins(problem, faults.number)
-    name = f"output {faults.number}" if len(problem.outputs) > 1 else "output"
-    indices = _first_indices(faults.wrong, _MOST_ZONED)
+    origins = Origins(resolved, faults.number)
+    name = f"output {faults.number}" if len(resolved.outputs) > 1 else "output"
+    indices = _first_indices(faults.wrong, _MAX_ZONED)
     samples = [
         Sample(
             f"{name}{list(index)}",
@@ -47,7 +47,7 @@ def explain(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) ->
     ]
     marks = np.where(faults.wrong, np.where(faults.untouched, "?", "X"), ".")
     picture = _picture(name, marks, faults.expected, faults.actual, indices[0], dtype)
-    zones = [operator.zone(problem.call, index) or origins.zone(index) for index in indices]
+    zones = [operator.zone(resolved.call, index) or origins.zone(index) for index in indices]
     return Evidence(_where(faults, zones), samples, picture, found)
 
 
@@ -74,8 +74,8 @@ def _tally(zones: Sequence[str]) -> str:
 
 def _where(faults: OutputFaults, zones: Sequence[str]) -> str:
     wrong, parts = faults.wrong, [_tally(zones)]
-    if len(zones) == _MOST_ZONED and parts[0]:
-        parts[0] += f" (of the first {_MOST_ZONED:,})"
+    if len(zones) == _MAX_ZONED and parts[0]:
+        parts[0] += f" (of the first {_MAX_ZONED:,})"
     columns = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(axis=0))
     first, last, width = int(columns[0]), int(columns[-1]), wrong.shape[-1]
     if first > 0 and last == width - 1 and len(columns) == width - first:
@@ -98,8 +98,8 @@ def _index_of(view: Layout, address: int) -> list[int] | None:
 def _holders(mismatch: Mismatch, bits: int) -> set[tuple[int, int]]:
     """Each block and address that held this value, in or next to a tensor that is read."""
     places: set[tuple[int, int]] = set()
-    for block in {x.block for x in mismatch.problem.read if x.role is not Role.INDEX}:
-        image, size = mismatch.images[block], mismatch.problem.blocks[block].size
+    for block in {x.block for x in mismatch.resolved.read if x.role is not Role.INDEX}:
+        image, size = mismatch.images[block], mismatch.resolved.blocks[block].size
         addresses = np.flatnonzero(image.before == bits) - image.front
         # Canaries hold every narrow value many times over, so only the nearest count.
         near = addresses[(addresses >= -4) & (addresses < size + 4)]
@@ -111,16 +111,16 @@ def _source_of(
     mismatch: Mismatch, witness: Mismatch | None, output: int, index: tuple[int, ...]
 ) -> str:
     """The place that holds this element's actual value, on both sets of data."""
-    problem, bits = mismatch.problem, int(mismatch.outputs[output].actual[index])
-    if problem.requantizes or witness is None:
+    resolved, bits = mismatch.resolved, int(mismatch.outputs[output].actual[index])
+    if resolved.requantizes or witness is None:
         return ""
     again = int(witness.outputs[output].actual[index])
-    if bits == again == problem.constant:
+    if bits == again == resolved.constant:
         return "the constant"
     places = []
     for block, address in sorted(_holders(mismatch, bits) & _holders(witness, again))[:3]:
-        name = problem.blocks[block].name
-        views = [operand.box for operand in problem.read if operand.block == block]
+        name = resolved.blocks[block].name
+        views = [operand.box for operand in resolved.read if operand.block == block]
         element = _index_of(views[0], address)
         places.append(f"{name}{element}" if element else f"address {address}, outside {name}")
     if len(places) > 2:
@@ -130,9 +130,13 @@ def _source_of(
 
 def _outside(mismatch: Mismatch, number: int, found: list[str]) -> Evidence:
     """Evidence of writes to a block that had to keep those bytes."""
-    problem, image, addresses = mismatch.problem, mismatch.images[number], mismatch.outside[number]
-    name, dtype, size, _, is_written = problem.blocks[number]
-    operand = next(x for x in (*problem.outputs, *problem.inputs) if x.block == number)
+    resolved, image, addresses = (
+        mismatch.resolved,
+        mismatch.images[number],
+        mismatch.outside[number],
+    )
+    name, dtype, size, _, is_written = resolved.blocks[number]
+    operand = next(x for x in (*resolved.outputs, *resolved.inputs) if x.block == number)
     front, wanted, after = image.front, image.wanted, image.after
     in_view = np.zeros(size, bool)
     operand.info.layout.view(in_view)[...] = True
@@ -147,7 +151,7 @@ def _outside(mismatch: Mismatch, number: int, found: list[str]) -> Evidence:
             return inside if in_view[address] else gaps
         return f"the canary {'before' if address < 0 else 'after'} the buffer"
 
-    listed = addresses[:_MOST_ZONED].tolist()
+    listed = addresses[:_MAX_ZONED].tolist()
     samples = [
         Sample(
             f"{name} address {address} of 0..{size - 1}",

@@ -1,75 +1,74 @@
 """A case that is small enough to hold: its data, its golden results, and an image of each block."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.check.pieces import TIES, Excuses, Expectation, Piece, poison
-from padcheck.validation.ops.resolved import Problem, Role
+from padcheck.validation.case.outcome import Tolerance
+from padcheck.validation.check.pieces import TIES, Expectation, Piece, poison
+from padcheck.validation.ops.resolved import ResolvedCase, Role
 from padcheck.validation.runtimes.runtime import Margins
 
-_MOST_CACHED_BYTES = 1 << 22
+_MAX_CACHED_BYTES = 1 << 22
 
 
-class Scene(Expectation):
+class ExpectedMemory(Expectation):
     """`arrays` holds what the function reads, and `expected` the bits of each output's box."""
 
-    def __init__(self, problem: Problem, excuses: Excuses) -> None:
-        super().__init__(problem, excuses)
-        self._contents = [b.data.run(0, b.size) if b.data else None for b in problem.blocks]
+    def __init__(self, resolved: ResolvedCase, tolerance: Tolerance) -> None:
+        super().__init__(resolved, tolerance)
+        self._contents = [b.data.run(0, b.size) if b.data else None for b in resolved.blocks]
         self.arrays = []
-        for operand in problem.read:
+        for operand in resolved.read:
             if (content := self._contents[operand.block]) is None:
                 content = self._contents[operand.block] = np.zeros(
                     operand.info.allocation, operand.info.dtype.bits
                 )
                 operand.box.view(content.view(operand.info.dtype.storage))[...] = operand.indices
             self.arrays.append(operand.box.view(content.view(operand.info.dtype.storage)))
-        self.expected = problem.results(self.arrays)
+        self.expected = resolved.results(self.arrays)
         self._images: dict[object, list[Piece]] = {}
         self._fronts: list[int] = []
 
     @cached_property
     def to_write(self) -> list[Array | None]:
         """For each output, which elements of its box; None for all. In place, those that move."""
-        problem = self.problem
-        if problem.outputs[0].role is not Role.IN_PLACE:
-            return [None] * len(problem.outputs)
-        (origins,) = problem.origins()
-        own = np.arange(*problem.first_numbers[-2:], dtype=origins.dtype).reshape(origins.shape)
+        resolved = self.resolved
+        if resolved.outputs[0].role is not Role.IN_PLACE:
+            return [None] * len(resolved.outputs)
+        (origins,) = resolved.origins()
+        own = np.arange(*resolved.first_numbers[-2:], dtype=origins.dtype).reshape(origins.shape)
         return [origins != own]
 
     def elements(self, block: int, image: Array) -> Array:
         """The bits of a block within an image of it, as it was placed last."""
-        bits = self.problem.blocks[block].dtype.bits
-        return image[self._fronts[block] :][: self.problem.blocks[block].nbytes].view(bits)
+        bits = self.resolved.blocks[block].dtype.bits
+        return image[self._fronts[block] :][: self.resolved.blocks[block].nbytes].view(bits)
 
     def pieces(self, margins: Sequence[Margins], inverted: bool) -> list[Piece]:
         self._fronts = [front for front, _ in margins]
         key = *margins, inverted
         if key not in self._images:
-            if self.problem.nbytes > _MOST_CACHED_BYTES:
+            if self.resolved.nbytes > _MAX_CACHED_BYTES:
                 self._images.clear()
             self._images[key] = self._made(margins, inverted)
         return self._images[key]
 
     def _made(self, margins: Sequence[Margins], inverted: bool) -> list[Piece]:
-        problem, images = self.problem, []
-        for number, (block, (front, back)) in enumerate(zip(problem.blocks, margins, strict=True)):
+        resolved, images = self.resolved, []
+        for number, (block, (front, back)) in enumerate(zip(resolved.blocks, margins, strict=True)):
             images.append(poison(number, -front, front + block.nbytes + back, inverted))
             if (content := self._contents[number]) is not None and not block.is_written:
                 self.elements(number, images[-1])[:] = content
         # In a block that is written, only the operands hold data. The gaps keep their poison.
-        for operand in problem.read:
+        for operand in resolved.read:
             content = self._contents[operand.block]
-            if problem.blocks[operand.block].is_written and content is not None:
+            if resolved.blocks[operand.block].is_written and content is not None:
                 before = self.elements(operand.block, images[operand.block])
                 operand.given.view(before)[...] = operand.given.view(content)
-        outputs = list(zip(problem.outputs, self.expected, self.to_write, strict=True))
+        outputs = list(zip(resolved.outputs, self.expected, self.to_write, strict=True))
         for output, expected, to_write in outputs:
             box = output.box.view(self.elements(output.block, images[output.block]))
             if to_write is not None and output.given == output.box:
@@ -80,7 +79,7 @@ class Scene(Expectation):
             if clashes.any():
                 box[clashes] ^= 0x55
         wanted = [
-            x.copy() if b.is_written else x for x, b in zip(images, problem.blocks, strict=True)
+            x.copy() if b.is_written else x for x, b in zip(images, resolved.blocks, strict=True)
         ]
         for output, expected, to_write in outputs:
             box = output.box.view(self.elements(output.block, wanted[output.block]))
@@ -90,12 +89,12 @@ class Scene(Expectation):
     @cached_property
     def _neighbours(self) -> list[Array]:
         """Libraries break ties differently."""
-        return [self.problem.results(self.arrays, lean)[0] for lean in (-1, 1)]
+        return [self.resolved.results(self.arrays, lean)[0] for lean in (-1, 1)]
 
-    def _excuse(self, piece: Piece, actual: Array) -> None:
-        super()._excuse(piece, actual)
-        if self.excuses.ties and self.problem.requantizes:
-            box = self.problem.outputs[0].box
+    def _tolerate(self, piece: Piece, actual: Array) -> None:
+        super()._tolerate(piece, actual)
+        if self.tolerance.ties and self.resolved.requantizes:
+            box = self.resolved.outputs[0].box
             wanted, found = (box.view(self.elements(piece.block, x)) for x in (piece.after, actual))
             for neighbour in self._neighbours:
                 if (is_neighbour := (found == neighbour) & (found != wanted)).any():

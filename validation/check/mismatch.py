@@ -11,7 +11,7 @@ from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Kind
 from padcheck.validation.case.spelling import counted
-from padcheck.validation.check.expected import Scene
+from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.pieces import Piece
 from padcheck.validation.runtimes.runtime import Margins
 
@@ -46,26 +46,26 @@ class Mismatch:
 
     def __init__(
         self,
-        scene: Scene,
+        memory: ExpectedMemory,
         margins: Sequence[Margins],
         pieces: Sequence[Piece],
         after: Sequence[Array],
         waived: Collection[Kind] = (),
     ) -> None:
-        self.scene, self.problem, self._waived = scene, scene.problem, waived
+        self.memory, self.resolved, self._waived = memory, memory.resolved, waived
         self.images: list[Image] = []
         for block, (front, _), piece, actual in zip(
-            self.problem.blocks, margins, pieces, after, strict=True
+            self.resolved.blocks, margins, pieces, after, strict=True
         ):
-            scene.agrees(piece, actual)
+            memory.agrees(piece, actual)
             contents = (
                 x.view(block.dtype.bits) for x in (piece.before, piece.after, actual.copy())
             )
             self.images.append(Image(front // block.dtype.itemsize, *contents))
         differences = [image.after != image.wanted for image in self.images]
         self.outputs, self._to_write = [], 0
-        for number, output in enumerate(self.problem.outputs):
-            image, to_write = self.images[output.block], scene.to_write[number]
+        for number, output in enumerate(self.resolved.outputs):
+            image, to_write = self.images[output.block], memory.to_write[number]
             differs = image.view(output.box, differences[output.block])
             wrong = differs.copy() if to_write is None else differs & to_write
             differs &= ~wrong
@@ -81,7 +81,7 @@ class Mismatch:
         }
 
     def _kind_outside(self, block: int) -> Kind:
-        return "stray_write" if self.problem.blocks[block].is_written else "input_modified"
+        return "stray_write" if self.resolved.blocks[block].is_written else "input_modified"
 
     @property
     def is_waived(self) -> bool:
@@ -114,7 +114,7 @@ class Mismatch:
     def message(self) -> str:
         parts, (wrong, unwritten) = [], self._counts()
         for number, addresses in list(self.outside.items())[:3]:
-            block, elements = self.problem.blocks[number], counted(addresses.size, "element")
+            block, elements = self.resolved.blocks[number], counted(addresses.size, "element")
             if block.is_written:
                 parts.append(f"{elements} written that must keep their bytes")
             else:

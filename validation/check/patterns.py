@@ -1,7 +1,5 @@
 """Names a fault's pattern, but only where it gives exactly the bits that were seen."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 
@@ -34,7 +32,7 @@ def patterns(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -
 
 
 def _misplacements(operator: Operator, mismatch: Mismatch) -> Iterator[str]:
-    case = mismatch.problem.case
+    case = mismatch.resolved.case
     if case.after:  # what looks like another argument is then just as well an earlier call's
         for name, value in operator.call(case.after[-1]).arguments.items():
             stale = operator.canonical(case.with_arguments(**{name: value}))
@@ -45,9 +43,9 @@ def _misplacements(operator: Operator, mismatch: Mismatch) -> Iterator[str]:
         if _is_result_of(operator, mismatch, other):
             yield text
     yield from _ignored_layouts(mismatch)
-    if mismatch.problem.requantizes:
-        unconverted = mismatch.problem.move(mismatch.scene.arrays, None)
-        if _gives(mismatch, [output.box for output in mismatch.problem.outputs], unconverted):
+    if mismatch.resolved.requantizes:
+        unconverted = mismatch.resolved.move(mismatch.memory.arrays, None)
+        if _gives(mismatch, [output.box for output in mismatch.resolved.outputs], unconverted):
             yield "the codes are copied without requantizing"
     elif mismatch.kind == "wrong_value":
         yield from _shift(mismatch)
@@ -55,16 +53,16 @@ def _misplacements(operator: Operator, mismatch: Mismatch) -> Iterator[str]:
 
 def _is_result_of(operator: Operator, mismatch: Mismatch, other: Case) -> bool:
     with contextlib.suppress(InvalidArgument):
-        problem = operator.problem(other)
-        if [block.size for block in problem.blocks] == [b.size for b in mismatch.problem.blocks]:
-            results = problem.results([_read(mismatch, x, x.box) for x in problem.read])
-            return _gives(mismatch, [output.box for output in problem.outputs], results)
+        resolved = operator.resolve(other)
+        if [block.size for block in resolved.blocks] == [b.size for b in mismatch.resolved.blocks]:
+            results = resolved.results([_read(mismatch, x, x.box) for x in resolved.read])
+            return _gives(mismatch, [output.box for output in resolved.outputs], results)
     return False
 
 
 def _gives(mismatch: Mismatch, boxes: Sequence[Layout], results: Sequence[Array]) -> bool:
     """Whether writing these results there, and nothing else, leaves the outputs as seen."""
-    outputs = mismatch.problem.outputs
+    outputs = mismatch.resolved.outputs
     written = {output.block: mismatch.images[output.block].before.copy() for output in outputs}
     for output, box, result in zip(outputs, boxes, results, strict=True):
         image, (low, high) = mismatch.images[output.block], box.reach
@@ -89,33 +87,33 @@ def _careless(view: Layout) -> Iterator[tuple[str, Layout]]:
 
 
 def _ignored_layouts(mismatch: Mismatch) -> Iterator[str]:
-    problem = mismatch.problem
-    boxes = [output.box for output in problem.outputs]
+    resolved = mismatch.resolved
+    boxes = [output.box for output in resolved.outputs]
     for readings in zip(*map(_careless, boxes), strict=True):
-        if _gives(mismatch, [view for _, view in readings], mismatch.scene.expected):
+        if _gives(mismatch, [view for _, view in readings], mismatch.memory.expected):
             yield f"the output's {readings[0][0]}"
             break
     for role, owner in (Role.SOURCE, "source's"), (Role.INDEX, "indices'"):
-        for readings in zip(*(_careless(operand.box) for operand in problem.read), strict=True):
+        for readings in zip(*(_careless(operand.box) for operand in resolved.read), strict=True):
             arrays = [
                 _read(mismatch, operand, view if operand.role is role else operand.box)
-                for operand, (_, view) in zip(problem.read, readings, strict=True)
+                for operand, (_, view) in zip(resolved.read, readings, strict=True)
             ]
             with contextlib.suppress(InvalidArgument):
-                if _gives(mismatch, boxes, problem.results(arrays)):
+                if _gives(mismatch, boxes, resolved.results(arrays)):
                     yield f"the {owner} {readings[0][0]}"
                     break
 
 
 def _shift(mismatch: Mismatch) -> Iterator[str]:
-    problem, texts = mismatch.problem, []
+    resolved, texts = mismatch.resolved, []
     for faults in [each for each in mismatch.outputs if each.wrong.any()]:
-        origins = Origins(problem, faults.number)
+        origins = Origins(resolved, faults.number)
         numbers, elements = origins.operand[faults.wrong], origins.element[faults.wrong]
         if (numbers < 0).any():
             return
         for number in np.unique(numbers).tolist():
-            operand, mine = problem.read[number], numbers == number
+            operand, mine = resolved.read[number], numbers == number
             image, addresses = mismatch.images[operand.block], operand.box.addresses().ravel()
             right, actual = (
                 addresses[elements[mine]] + image.front,
@@ -137,23 +135,23 @@ def _shift(mismatch: Mismatch) -> Iterator[str]:
 
 
 def _conversions(mismatch: Mismatch) -> Iterator[str]:
-    problem = mismatch.problem
+    resolved = mismatch.resolved
     if mismatch.kind != "wrong_value":
         return
     expected = np.concatenate([each.expected[each.wrong] for each in mismatch.outputs])
     actual = np.concatenate([each.actual[each.wrong] for each in mismatch.outputs])
-    origins = problem.origins()
+    origins = resolved.origins()
     is_constant = np.concatenate([origins[x.number][x.wrong] < 0 for x in mismatch.outputs])
-    if problem.requantizes:
-        apart = expected.view(problem.dtype.storage).astype(int) - actual.view(
-            problem.dtype.storage
+    if resolved.requantizes:
+        apart = expected.view(resolved.dtype.storage).astype(int) - actual.view(
+            resolved.dtype.storage
         )
         if (abs(apart) == 1).all():
             yield "every wrong code is off by one, as from another rounding"
     elif is_constant.all() and (actual == actual[0]).all():
         yield from _converted_constant(mismatch, expected[:1], actual[:1])
     elif not is_constant.any():
-        yield from _converted_data(problem.dtype, expected, actual)
+        yield from _converted_data(resolved.dtype, expected, actual)
 
 
 def _through(bits: Array, dtype: DataType, detours: Sequence[str]) -> Iterator[tuple[str, Array]]:
@@ -165,11 +163,11 @@ def _through(bits: Array, dtype: DataType, detours: Sequence[str]) -> Iterator[t
 
 
 def _converted_constant(mismatch: Mismatch, expected: Array, actual: Array) -> Iterator[str]:
-    quantization = mismatch.problem.call.quantization
+    quantization = mismatch.resolved.call.quantization
     if actual[0] == 0:
         is_default = (
             quantization
-            and quantization.zero_point == expected.view(mismatch.problem.dtype.storage)[0]
+            and quantization.zero_point == expected.view(mismatch.resolved.dtype.storage)[0]
         )
         yield (
             "the constant is code 0, not the zero point" if is_default else "the constant became 0"
@@ -178,7 +176,7 @@ def _converted_constant(mismatch: Mismatch, expected: Array, actual: Array) -> I
     if (actual.view(np.uint8) == expected.view(np.uint8)[0]).all():
         yield "the constant's low byte is repeated, as by memset"
     for detour, bits in _through(
-        expected, mismatch.problem.dtype, (*_FLOAT_DETOURS, "int32", "uint8")
+        expected, mismatch.resolved.dtype, (*_FLOAT_DETOURS, "int32", "uint8")
     ):
         if bits[0] == actual[0]:
             yield f"the constant was converted through {detour}"

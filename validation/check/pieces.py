@@ -1,7 +1,5 @@
 """What a run's memory must hold before and after, a piece at a time."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -11,11 +9,13 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.case.data import cycle, scrambled
+from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.case.spelling import is_nan
-from padcheck.validation.ops.resolved import Problem
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.runtimes.runtime import Margins
 
 _POISON_BYTES = 8 * 16381
+_CHUNK_BYTES = 1 << 16
 _FLOATS = {2: DataType.FLOAT16, 4: DataType.FLOAT32, 8: DataType.FLOAT64}
 
 
@@ -33,19 +33,11 @@ class Piece(NamedTuple):
     after: Array
 
 
-class Excuses(NamedTuple):
-    """Which differences from the golden model are no fault."""
-
-    ties: bool = False
-    nan_payloads: bool = False
-    quieted_nans: bool = False
-
-
 class Expectation(ABC):
     """`tolerated` has the tolerances that a run has needed so far."""
 
-    def __init__(self, problem: Problem, excuses: Excuses) -> None:
-        self.problem, self.excuses, self.dtype = problem, excuses, problem.dtype
+    def __init__(self, resolved: ResolvedCase, tolerance: Tolerance) -> None:
+        self.resolved, self.tolerance, self.dtype = resolved, tolerance, resolved.dtype
         self.tolerated: set[str] = set()
 
     @abstractmethod
@@ -53,36 +45,36 @@ class Expectation(ABC):
         """Every byte of every block and its canaries. Outputs hold poison, or its inverse."""
 
     def agrees(self, piece: Piece, actual: Array) -> bool:
-        """An excused element becomes the wanted one, so that it is not shown as wrong either."""
-        if _same(actual, piece.after):
+        """An tolerated element becomes the wanted one, so that it is not shown as wrong either."""
+        if same_bytes(actual, piece.after):
             return True
         if piece.after is piece.before:
             return False
-        self._excuse(piece, actual)
-        return _same(actual, piece.after)
+        self._tolerate(piece, actual)
+        return same_bytes(actual, piece.after)
 
-    def _excuse(self, piece: Piece, actual: Array) -> None:
+    def _tolerate(self, piece: Piece, actual: Array) -> None:
         dtype = self.dtype
         before, wanted, found = (x.view(dtype.bits) for x in (piece.before, piece.after, actual))
         # Poison differs from what is to be written, and from nothing else.
         suspects = np.flatnonzero((found != wanted) & (before != wanted) & (found != before))
         was, now = wanted[suspects], found[suspects]
-        excused = np.zeros(len(suspects), bool)
-        if self.excuses.nan_payloads:
+        tolerated = np.zeros(len(suspects), bool)
+        if self.tolerance.nan_payloads:
             part = DataType.FLOAT32 if dtype.is_complex else dtype
             old, new = (
                 x.view(part.bits).reshape(-1, dtype.itemsize // part.itemsize) for x in (was, now)
             )
-            excused |= ((old == new) | (is_nan(old, part) & is_nan(new, part))).all(axis=1)
-            if excused.any():
+            tolerated |= ((old == new) | (is_nan(old, part) & is_nan(new, part))).all(axis=1)
+            if tolerated.any():
                 self.tolerated.add(NAN_PAYLOADS)
         # A kernel may move any type of a float's size as that float.
-        if self.excuses.quieted_nans and (as_float := _FLOATS.get(dtype.itemsize)):
+        if self.tolerance.quieted_nans and (as_float := _FLOATS.get(dtype.itemsize)):
             quieted = is_nan(was, as_float) & (now == was | 1 << as_float.fraction_bits - 1)
-            if (quieted & ~excused).any():
+            if (quieted & ~tolerated).any():
                 self.tolerated.add(QUIETED_NANS)
-            excused |= quieted
-        wanted[suspects[excused]] = now[excused]
+            tolerated |= quieted
+        wanted[suspects[tolerated]] = now[tolerated]
 
 
 @cache
@@ -98,7 +90,8 @@ def poison(block: int, address: int, count: int, inverted: bool) -> Array:
     return cycle(_poison_table(inverted), 8 * 1021 * block + address, count)
 
 
-def _same(first: Array, second: Array) -> bool:
-    if len(first) < 1 << 16:
-        return first.tobytes() == second.tobytes()
-    return np.array_equal(first, second)
+def same_bytes(first: Array, second: Array) -> bool:
+    """For contiguous arrays of one size. By chunks, so that nothing of their size is allocated."""
+    first, second = (x.reshape(-1).view(np.uint8) for x in (first, second))
+    chunks = (slice(at, at + _CHUNK_BYTES) for at in range(0, len(first), _CHUNK_BYTES))
+    return all(first[chunk].tobytes() == second[chunk].tobytes() for chunk in chunks)

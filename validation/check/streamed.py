@@ -1,7 +1,5 @@
 """A case too large to hold several times over. Its pieces come from the operator's formula."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,28 +7,28 @@ import numpy as np
 
 from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
-from padcheck.validation.case.outcome import Failed
+from padcheck.validation.case.outcome import Failed, Tolerance
 from padcheck.validation.case.spelling import hexadecimal
-from padcheck.validation.check.pieces import Excuses, Expectation, Piece, poison
+from padcheck.validation.check.pieces import Expectation, Piece, poison
 from padcheck.validation.ops.operator import Formula
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 from padcheck.validation.runtimes.runtime import Margins
 
 # Elements. Small enough that the formula's arrays stay in a cache.
 PIECE = 1 << 19
 
 
-def can_stream(problem: Problem, excuses: Excuses) -> bool:
+def can_stream(resolved: ResolvedCase, tolerance: Tolerance) -> bool:
     """Pieces of an output must follow one another in memory, and have one right answer."""
-    for output in problem.outputs:
+    for output in resolved.outputs:
         span = 1
         for extent, stride in zip(output.box.shape[::-1], output.box.strides[::-1], strict=True):
             if extent > 1 and not span <= stride <= 4 * span + 64:
                 return False
             span += (extent - 1) * stride
-    blocks = [operand.block for operand in (*problem.inputs, *problem.outputs)]
-    is_shared = any(blocks.count(output.block) > 1 for output in problem.outputs)
-    return not (is_shared or problem.is_empty or (excuses.ties and problem.requantizes))
+    blocks = [operand.block for operand in (*resolved.inputs, *resolved.outputs)]
+    is_shared = any(blocks.count(output.block) > 1 for output in resolved.outputs)
+    return not (is_shared or resolved.is_empty or (tolerance.ties and resolved.requantizes))
 
 
 def _as_slab(where: Array | None, rank: int) -> tuple[tuple[slice, ...], Any]:
@@ -53,17 +51,17 @@ def _within(positions: Array, part: tuple[slice, ...]) -> Array:
 
 
 class Stream(Expectation):
-    def __init__(self, problem: Problem, excuses: Excuses, formula: Formula) -> None:
-        super().__init__(problem, excuses)
+    def __init__(self, resolved: ResolvedCase, tolerance: Tolerance, formula: Formula) -> None:
+        super().__init__(resolved, tolerance)
         self._formula = formula
         self._margins: Sequence[Margins] = ()
         self._inverted = False
 
     def pieces(self, margins: Sequence[Margins], inverted: bool) -> Iterator[Piece]:
         self._margins, self._inverted = margins, inverted
-        for operand in {operand.block: operand for operand in self.problem.inputs}.values():
+        for operand in {operand.block: operand for operand in self.resolved.inputs}.values():
             yield from self._input(operand)
-        for number, output in enumerate(self.problem.outputs):
+        for number, output in enumerate(self.resolved.outputs):
             yield from self._output(number, output)
 
     def _piece(self, block: int, start: int, before: Array, after: Array | None = None) -> Piece:
@@ -77,7 +75,7 @@ class Stream(Expectation):
             yield self._piece(block, at, poison(block, at, min(PIECE, stop - at), self._inverted))
 
     def _input(self, operand: Operand) -> Iterator[Piece]:
-        number, block = operand.block, self.problem.blocks[operand.block]
+        number, block = operand.block, self.resolved.blocks[operand.block]
         front, back = self._margins[number]
         yield from self._kept(number, -front, 0)
         if block.data is None:
@@ -108,23 +106,23 @@ class Stream(Expectation):
                 np.copyto(view(before), expected, where=stays)
             yield self._piece(block, start, before, after)
             done = stop
-        yield from self._kept(block, done, self.problem.blocks[block].nbytes + back)
+        yield from self._kept(block, done, self.resolved.blocks[block].nbytes + back)
 
     def _expected(self, number: int, window: Window) -> tuple[Array, Array | None]:
         """The bits of a window of one output; in place, also which of them stay where they are."""
-        problem, index = self.problem, np.ix_(*map(np.arange, window.start, window.stop))
-        expected = np.full(window.shape, problem.constant or 0, self.dtype.bits)
-        is_in_place = problem.outputs[number].role is Role.IN_PLACE
+        resolved, index = self.resolved, np.ix_(*map(np.arange, window.start, window.stop))
+        expected = np.full(window.shape, resolved.constant or 0, self.dtype.bits)
+        is_in_place = resolved.outputs[number].role is Role.IN_PLACE
         stays = np.zeros(window.shape, bool) if is_in_place else None
-        for source, positions, where in self._formula(problem, number, index):
-            operand = problem.read[source]
-            data = problem.blocks[operand.block].data
+        for source, positions, where in self._formula(resolved, number, index):
+            operand = resolved.read[source]
+            data = resolved.blocks[operand.block].data
             if data is None or (where is not None and not where.any()):
                 continue
             part, mask = _as_slab(where, len(window.shape))
             positions = [_within(each, part) for each in positions]
             codes = data.at(operand.box, positions).view(self.dtype.storage)
-            bits = problem.converted(operand, codes).view(self.dtype.bits)
+            bits = resolved.converted(operand, codes).view(self.dtype.bits)
             np.copyto(expected[part], bits, where=mask)
             if stays is not None:
                 is_own = np.asarray(operand.role is Role.IN_PLACE)
@@ -134,7 +132,7 @@ class Stream(Expectation):
         return expected, stays
 
     def failure(self, piece: Piece, actual: Array) -> Failed:
-        block = self.problem.blocks[piece.block]
+        block = self.resolved.blocks[piece.block]
         bits = block.dtype.bits if len(actual) % block.dtype.itemsize == 0 else np.dtype(np.uint8)
         before, after, found = (x.view(bits) for x in (piece.before, piece.after, actual))
         wrong = np.flatnonzero(found != after)

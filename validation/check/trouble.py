@@ -1,7 +1,5 @@
 """Tells the machine's troubles from a target's faults."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os
@@ -16,7 +14,7 @@ _OUT_OF_MEMORY = re.compile(
     "|std::bad_alloc"
 )
 # A compiler needs at least this much for its temporary files and its cache.
-_LEAST_FREE_BYTES = 1 << 20
+_MIN_FREE_BYTES = 1 << 20
 
 
 def shortage(error: BaseException | None) -> str | None:
@@ -36,6 +34,6 @@ def full_disk() -> str | None:
     for folder in os.environ.get("POCL_CACHE_DIR") or cache, tempfile.gettempdir():
         with contextlib.suppress(OSError):
             usage = shutil.disk_usage(folder)
-            if usage.total and usage.free < min(_LEAST_FREE_BYTES, usage.total // 8):
+            if usage.total and usage.free < min(_MIN_FREE_BYTES, usage.total // 8):
                 return f"the disk that holds {folder} is full"
     return None

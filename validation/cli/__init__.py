@@ -1,1 +1,1 @@
-"""The `padcheck` command."""
+"""Use padcheck: the commands, `padcheck.check` and the pytest plugin."""

@@ -1,7 +1,5 @@
 """Checking cases from Python."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading
@@ -18,17 +16,17 @@ from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile, Operators, parse_cases
 from padcheck.validation.report.results import Failure
 from padcheck.validation.report.text import failure_screen
-from padcheck.validation.run.follow_ups import fits_simulator, simulator_has_judged
 from padcheck.validation.run.messages import Setup, Source, Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.session import DEFAULT_TIMEOUT
+from padcheck.validation.run.simulation import fits_simulator, simulator_has_judged
 from padcheck.validation.targets.loading import Spec
 from padcheck.validation.targets.own import OWN
 from padcheck.validation.targets.sending import Sent
 from padcheck.validation.targets.target import Target
 
 Cases: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | os.PathLike[str]
-_MOST_WORKERS_KEPT = 4
+_MAX_WORKERS_KEPT = 4
 
 
 class _Workers:
@@ -50,7 +48,7 @@ class _Workers:
         if key in self._pools and self._pools[key].ledger.changed():
             self._pools.pop(key).close()
         if key not in self._pools:
-            if len(self._pools) >= _MOST_WORKERS_KEPT:
+            if len(self._pools) >= _MAX_WORKERS_KEPT:
                 self._pools.popitem(last=False)[1].close()
             self._pools[key] = Pool(Setup(device, (source,)), 1, DEFAULT_TIMEOUT)
         self._pools.move_to_end(key)
@@ -123,13 +121,13 @@ def check(
         try:
             pool = _workers.pool(source, device)
             pool.timeout = timeout
-            roster = pool.start()
-            for each in cases or _parsed(case, roster.operators_by_name):
-                takers = [i for i, info in enumerate(roster.targets) if info.domain.op == each.op]
+            loaded = pool.start()
+            for each in cases or _parsed(case, loaded.operators_by_name):
+                takers = [i for i, info in enumerate(loaded.targets) if info.domain.op == each.op]
                 if not takers:
                     raise CheckIncomplete(f"the target is not for {each.op}")
                 for index in takers:
-                    task, info = Task(index, each.id, each, Effort.THOROUGH), roster.targets[index]
+                    task, info = Task(index, each.id, each, Effort.THOROUGH), loaded.targets[index]
                     _require_pass(info.name, task, pool.one(task))
                     if simulator and info.can_be_simulated and fits_simulator(each):
                         task = task._replace(simulated=True)

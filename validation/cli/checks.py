@@ -25,7 +25,7 @@ from padcheck.validation.ops.case_files import CaseFile, Operators, case_path, w
 from padcheck.validation.report.baseline import BaselineFile, write_baseline
 from padcheck.validation.report.results import Failure, Results, read_results
 from padcheck.validation.run import journal as journals
-from padcheck.validation.run.scheduler import Budget, Feed, replay_feed
+from padcheck.validation.run.scheduler import Budget, Scheduler, replay_scheduler
 from padcheck.validation.run.session import (
     DEFAULT_MAX_FAILURES,
     DEFAULT_TIMEOUT,
@@ -37,7 +37,7 @@ from padcheck.validation.run.session import (
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
 from padcheck.validation.runtimes.runtime import DeviceInfo
 
-_MOST_REPLAY_SCREENS = 10
+_MAX_REPLAY_SCREENS = 10
 _QUALIFY_FILES: dict[OutputKind, str] = {
     "journal": "journal.log",
     "results": "results.json",
@@ -72,7 +72,7 @@ class _Command:
                 return results
             self.session = session
             prepare(session)
-            say(f"device:  {session.roster.device.label}")
+            say(f"device:  {session.loaded.device.label}")
             say(f"memory:  {session.results.memory_check}")
             if unmatched := session.baseline.unmatched:
                 say(
@@ -82,12 +82,16 @@ class _Command:
             return session.finish()
 
     def check(
-        self, session: Session, feed: Feed, out: Path, journal: journals.Journal | None = None
+        self,
+        session: Session,
+        scheduler: Scheduler,
+        out: Path,
+        journal: journals.Journal | None = None,
     ) -> None:
         if (plan := session.results.plan) and self._verbose:
             say(f"plan:    {plan.level}, seed {plan.seed}, hash {plan.hash}")
         self.outputs.remove_earlier()
-        session.check(feed, journal)
+        session.check(scheduler, journal)
         session.triage()
         _save_failures(session, out)
 
@@ -181,15 +185,15 @@ def run(
     command = _Command("run", settings, outputs, verbose)
 
     def work(session: Session) -> None:
-        feed = session.plan_feed(level, part, budget)
-        command.meter.start(total=feed.total)
-        command.check(session, feed, out)
+        scheduler = session.plan_scheduler(level, part, budget)
+        command.meter.start(total=scheduler.total)
+        command.check(session, scheduler, out)
 
     def save(path: Path) -> None:
         earlier = list(filter(None, (settings.baseline, replaced)))
         session = command.session
         checked = session.tally.checked if session else ()
-        operators = session.roster.operators_by_name if session else OPERATORS
+        operators = session.loaded.operators_by_name if session else OPERATORS
         write_baseline(path, results, earlier, checked, operators)
 
     results = command.conduct(work)
@@ -231,7 +235,7 @@ def fuzz(
         if out != o.DEFAULT_OUT:
             out.mkdir(parents=True, exist_ok=True)
         command.meter.start(seconds=time)
-        command.check(session, session.fuzz_feed(time), out)
+        command.check(session, session.fuzz_scheduler(time), out)
 
     return command.end(command.conduct(work))
 
@@ -241,9 +245,6 @@ def replay(
     device: o.Device = None,
     target: o.Targets = None,
     op: o.Ops = None,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**63 - 1, help="No effect: cases have their own.")
-    ] = 0,
     jobs: o.Jobs = None,
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     json_file: o.JsonFile = None,
@@ -252,7 +253,7 @@ def replay(
     verbose: o.Verbose = False,
 ) -> int:
     """Run exactly these cases, against every guard and kernel variant."""
-    settings = o.settings(device, target, op, seed, jobs, timeout, 0, no_simulator=no_simulator)
+    settings = o.settings(device, target, op, 0, jobs, timeout, 0, no_simulator=no_simulator)
     settings = dataclasses.replace(settings, finds_every_kind=True)
     outputs = Outputs({"results": json_file, "junit": junit}, files)
     command = _Command("replay", settings, outputs, verbose)
@@ -270,16 +271,16 @@ def replay(
         cases += chosen(OPERATORS)
 
     def prepare(session: Session) -> None:
-        cases[:] = cases or chosen(session.roster.operators_by_name)
+        cases[:] = cases or chosen(session.loaded.operators_by_name)
         session.select_operators({case.op for case in cases})
 
     def work(session: Session) -> None:
         outputs.remove_earlier()
         command.meter.start(total=len(cases))
-        session.check(replay_feed(session.tally, cases))
+        session.check(replay_scheduler(session.tally, cases))
 
     results = command.conduct(work, prepare)
-    return command.end(results, every_failure=len(results.failures) <= _MOST_REPLAY_SCREENS)
+    return command.end(results, every_failure=len(results.failures) <= _MAX_REPLAY_SCREENS)
 
 
 def qualify(
@@ -320,14 +321,14 @@ def qualify(
     command = _Command("qualify", settings, outputs, verbose)
 
     def work(session: Session) -> None:
-        feed = session.plan_feed(level, part, Budget())
+        scheduler = session.plan_scheduler(level, part, Budget())
         with contextlib.closing(journals.Journal(log, session.pool.ledger)) as journal:
             journal.begin(_header(session), resume)
             for failure in earlier:
                 if failure.replay:
                     _saved_as(out / "failures", failure).unlink(missing_ok=True)
-            command.meter.start(total=feed.total)
-            command.check(session, feed, out / "failures", journal)
+            command.meter.start(total=scheduler.total)
+            command.check(session, scheduler, out / "failures", journal)
 
     results = command.conduct(work)
     if results.plan is None:  # nothing ran, so whatever is in --out stays
@@ -346,7 +347,7 @@ def _header(session: Session) -> journals.Header:
     assert plan is not None
     return journals.Header(
         journals.VERSION,
-        session.roster.device.label,
+        session.loaded.device.label,
         [f"{info.name} {info.domain.op}" for info in session.targets],
         plan.level,
         plan.seed,

@@ -1,7 +1,5 @@
 """What a command prints: a progress bar on a terminal, and plain lines anywhere else."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

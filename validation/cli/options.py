@@ -1,7 +1,5 @@
 """The options that several commands share."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -22,7 +20,7 @@ from padcheck.validation.targets.loading import Spec
 from padcheck.validation.targets.own import OWN
 
 # More workers than this only wait for the one process that makes the cases.
-_MOST_DEFAULT_JOBS = 8
+_MAX_DEFAULT_JOBS = 8
 DEFAULT_OUT = Path("padcheck-failures")
 
 Device = Annotated[
@@ -129,7 +127,7 @@ def settings(
         Setup(device, tuple(map(Spec.parse, targets or [OWN]))),
         operator_names(ops, bool(targets)),
         seed,
-        jobs or min(usable_cores(), _MOST_DEFAULT_JOBS),
+        jobs or min(usable_cores(), _MAX_DEFAULT_JOBS),
         require_seconds("--timeout", timeout),
         max_failures,
         baselines.BaselineFile(baseline) if baseline else None,

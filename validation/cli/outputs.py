@@ -1,7 +1,5 @@
 """A command's output files. Each replaces only an earlier output of its kind."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

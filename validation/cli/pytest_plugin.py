@@ -1,7 +1,5 @@
 """The pytest plugin. pytest loads it for every project, so it imports little until it is used."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """The commands around the checks: devices, new and report."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import Annotated

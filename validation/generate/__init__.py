@@ -1,1 +1,1 @@
-"""Plans: sweeps, derived cases and the Hypothesis search."""
+"""Make cases: plans and their sources, the features that they cover, and edits of a case."""

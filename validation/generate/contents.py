@@ -1,18 +1,16 @@
 """The measures of a case that take its data, or a run of its golden function."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.case.features import Measures
-from padcheck.validation.ops.resolved import CONSTANT, Problem, Role
+from padcheck.validation.ops.resolved import CONSTANT, ResolvedCase, Role
 
 # A larger case has none of these measures.
-_MOST_ELEMENTS = 1 << 22
+_MAX_ELEMENTS = 1 << 22
 # Among so few elements one equal pair may hide a fault, and so may so few values among many.
 _FEW = 64
-_MOST_COMPARED = 4096
+_MAX_COMPARED = 4096
 # Nearer to a tie than this, a library may round either way.
 _TIE = 1e-3
 
@@ -29,14 +27,14 @@ def _float_classes(bits: Array, dtype: DataType) -> Measures:
 
 
 class Contents:
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._is_small = problem.case.elements <= _MOST_ELEMENTS
+    def __init__(self, resolved: ResolvedCase) -> None:
+        self._resolved = resolved
+        self._is_small = resolved.case.elements <= _MAX_ELEMENTS
         self._sources: list[Array] = []
-        for operand in problem.read if self._is_small else ():
-            block, view = problem.blocks[operand.block], operand.box
+        for operand in resolved.read if self._is_small else ():
+            block, view = resolved.blocks[operand.block], operand.box
             if not block.data:
-                bits = np.zeros(view.size, problem.dtype.bits)
+                bits = np.zeros(view.size, resolved.dtype.bits)
             elif block.size <= 4 * view.size:
                 bits = view.view(block.data.run(0, block.size))
             else:
@@ -44,15 +42,15 @@ class Contents:
             self._sources.append(bits.ravel())
 
     def measures(self) -> Measures:
-        problem, dtype = self._problem, self._problem.dtype
+        resolved, dtype = self._resolved, self._resolved.dtype
         if not self._is_small:
             return {}
-        origins = np.concatenate([each.ravel() for each in problem.origins()])
-        first = problem.first_numbers[-2] if problem.outputs[0].role is Role.IN_PLACE else 0
+        origins = np.concatenate([each.ravel() for each in resolved.origins()])
+        first = resolved.first_numbers[-2] if resolved.outputs[0].role is Role.IN_PLACE else 0
         copied = origins[origins != CONSTANT]
         moved = np.count_nonzero(origins != np.arange(first, first + origins.size))
         found: Measures = {"elements copied": copied.size, "elements moved": int(moved)}
-        if problem.constant is not None:
+        if resolved.constant is not None:
             found["with the constant in the output"] = copied.size < origins.size
         bits = np.concatenate(self._sources)[copied]
         if dtype.is_float:
@@ -68,11 +66,14 @@ class Contents:
 
     def requantization(self, number: int) -> Measures:
         """Of one input."""
-        problem, operand = self._problem, self._problem.inputs[number]
-        old, new = operand.info.quantization, problem.outputs[0].info.quantization
-        if not (old and new and self._is_small and problem.requantizes):
+        resolved, operand = self._resolved, self._resolved.inputs[number]
+        old, new = operand.info.quantization, resolved.outputs[0].info.quantization
+        if not (old and new and self._is_small and resolved.requantizes):
             return {}
-        codes, (low, high) = self._sources[number].view(problem.dtype.storage), problem.dtype.limits
+        codes, (low, high) = (
+            self._sources[number].view(resolved.dtype.storage),
+            resolved.dtype.limits,
+        )
         exact = (codes.astype(np.float64) - old.zero_point) * old.scale / new.scale
         rounded = np.rint(exact) + new.zero_point
         is_inside = (rounded >= low) & (rounded <= high)
@@ -99,22 +100,22 @@ class Contents:
 
     def _values(self) -> Array:
         """Those of the sources, and the constant."""
-        problem = self._problem
-        pairs = zip(problem.read, self._sources, strict=False)
-        parts = [bits[:_MOST_COMPARED] for operand, bits in pairs if operand.role is not Role.INDEX]
-        constant = [] if problem.constant is None else [problem.constant]
-        return np.concatenate([*parts, np.array(constant, problem.dtype.bits)])
+        resolved = self._resolved
+        pairs = zip(resolved.read, self._sources, strict=False)
+        parts = [bits[:_MAX_COMPARED] for operand, bits in pairs if operand.role is not Role.INDEX]
+        constant = [] if resolved.constant is None else [resolved.constant]
+        return np.concatenate([*parts, np.array(constant, resolved.dtype.bits)])
 
     def has_equal_elements(self) -> bool:
         return len(np.unique(values := self._values())) < len(values)
 
     def may_hide_a_fault(self) -> bool:
         """Whether a misplaced element could well be equal to the right one."""
-        sources, values = self._problem.sources, self._values()
+        sources, values = self._resolved.sources, self._values()
         is_shared = len({operand.block for operand in sources}) < len(sources)
         if is_shared or any(operand.box.overlaps_itself() for operand in sources):
             return True
-        indices = [x.indices.ravel() for x in self._problem.inputs if x.indices is not None]
+        indices = [x.indices.ravel() for x in self._resolved.inputs if x.indices is not None]
         return any(len(np.unique(x)) < min(len(x), _FEW) for x in (values, *indices))
 
 

@@ -5,8 +5,6 @@ shares. Of several such cases, the one that adds most new pairs of features is k
 covering array; once pairs run out, that with most new triples.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator
@@ -15,8 +13,8 @@ from padcheck.validation.case.case import Case, Shape
 from padcheck.validation.case.features import Pairs, features
 from padcheck.validation.generate.measures import measures
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 _EXTENTS = (
@@ -38,7 +36,7 @@ def _with_outer_axes(sampler: Sampler, rank: int, tail: Shape) -> Shape:
     return (*sampler.shuffled(outer), *tail[-rank:])
 
 
-def balanced(sampler: Sampler) -> Hints:
+def balanced(sampler: Sampler) -> PartialCase:
     """Every class of extent, layout and start is about as likely as any other."""
     rank = sampler.pick(sampler.domain.ranks) if sampler.one_in(2) else sampler.rank()
     tail = [sampler.pick(sampler.pick(_EXTENTS)) for _ in range(min(rank, 2))]
@@ -52,7 +50,7 @@ def balanced(sampler: Sampler) -> Hints:
         shape[-1 - sampler.below(min(rank, 3))] = 0
     layouts = [sampler.pick(("dense", *sampler.layout_names(out))) for out in (False, True)]
     offsets = [sampler.pick((0, 16, sampler.integer(1, 15))) for _ in range(2)]
-    return Hints(
+    return PartialCase(
         shape=tuple(shape), layouts=(layouts[0], layouts[1]), offsets=(offsets[0], offsets[1])
     )
 
@@ -77,7 +75,7 @@ class _Seen:
 
 def covering(
     operator: Operator, sampler: Sampler, candidates: int, chosen_cases: int
-) -> Iterator[tuple[Case | None, Hints]]:
+) -> Iterator[tuple[Case | None, PartialCase]]:
     """Without end. The first `chosen_cases` are each the best of up to `candidates`."""
     seen, domain = _Seen(), sampler.domain
     # In turn, so that even a short prefix has every type and every rank.
@@ -85,18 +83,18 @@ def covering(
     for turn in itertools.count():
         dtype = next(dtypes) if turn < len(domain.dtypes) or turn % 4 == 0 else None
         if turn >= chosen_cases:
-            hints = balanced(sampler)
-            yield draw(operator, sampler, hints), hints
+            fixed = balanced(sampler)
+            yield draw(operator, sampler, fixed), fixed
             continue
         ranked = []
         for _ in range(candidates):
-            hints = balanced(sampler)._replace(dtype=dtype)
-            if case := draw(operator, sampler, hints):
-                together = features(measures(operator, operator.problem(case)))
-                ranked.append((seen.gain(together, turn), together, case, hints))
+            fixed = balanced(sampler)._replace(dtype=dtype)
+            if case := draw(operator, sampler, fixed):
+                together = features(measures(operator, operator.resolve(case)))
+                ranked.append((seen.gain(together, turn), together, case, fixed))
         if not ranked:
-            yield None, hints
+            yield None, fixed
             continue
-        _, together, case, hints = max(ranked, key=lambda each: each[0])
+        _, together, case, fixed = max(ranked, key=lambda each: each[0])
         seen.add(together)
-        yield case, hints
+        yield case, fixed

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import DERIVED, Case, QuantizationSpec, TensorSpec
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import DENSE, Hints
 from padcheck.validation.ops.inside import admits
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import DENSE, PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 
@@ -23,7 +23,7 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
     call, sources = operator.call(case), case.inputs[: operator.form.sources]
     indices = case.inputs[len(sources) :]
     for name, kind in operator.arguments.items():
-        values = [kind.draw(sampler, Hints(), call) for _ in range(6)]
+        values = [kind.draw(sampler, PartialCase(), call) for _ in range(6)]
         fitted = (kind.fitted(value, call, sampler.domain.options) for value in values)
         twins = [operator.canonical(case.with_arguments(**{name: value})) for value in fitted]
         twins = [twin for twin in twins if twin != case]
@@ -32,10 +32,12 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
         yield from [twin for twin in twins[1:] if twin.output_shapes == case.output_shapes][:1]
     yield case.changed(seed=case.seed + 1)
     yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:2]
-    outputs = [sampler.tensor(s, call.dtype, Hints(), is_output=True) for s in case.output_shapes]
+    outputs = [
+        sampler.tensor(s, call.dtype, PartialCase(), is_output=True) for s in case.output_shapes
+    ]
     yield case.changed(outputs=tuple(outputs))
     moved = [
-        sampler.tensor(spec.shape or (), call.dtype, Hints(), quantization=spec.quantization)
+        sampler.tensor(spec.shape or (), call.dtype, PartialCase(), quantization=spec.quantization)
         for spec in sources
     ]
     yield case.changed(inputs=(*moved, *indices))
@@ -45,7 +47,7 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
         first = replace(case.inputs[0], quantization=sampler.quantization(call.dtype))
         yield case.changed(inputs=(first, *case.inputs[1:]))
     else:
-        yield case.changed(dtype=sampler.dtype(Hints()).value)
+        yield case.changed(dtype=sampler.dtype(PartialCase()).value)
 
 
 def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Case]:
@@ -55,7 +57,7 @@ def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Ca
         if sampler.one_in(3):
             shape = (sampler.integer(2, 5 if len(shape) < 5 else 2),) * len(shape)
         if first := draw(
-            operator, sampler, Hints(arguments=mode, shape=shape, shows_constant=True)
+            operator, sampler, PartialCase(arguments=mode, shape=shape, shows_constant=True)
         ):
             for twin in map(operator.canonical, _near_twins(operator, first, sampler)):
                 if twin != first and admits(operator, sampler.domain, twin):
@@ -97,7 +99,7 @@ def _broken_output(operator: Operator, case: Case) -> Iterator[tuple[str, Case]]
         *others, last = case.outputs or [DERIVED] * len(case.output_shapes)
         return case.changed(outputs=(*others, replace(last, **keys)))
 
-    if not operator.problem(case).inputs:  # the one tensor is the input too
+    if not operator.resolve(case).inputs:  # the one tensor is the input too
         return
     if math.prod(shape := case.output_shapes[-1]) > 1:
         yield "output_overlap", with_last(element_strides=(0,) * len(shape))
@@ -111,8 +113,8 @@ def _broken_output(operator: Operator, case: Case) -> Iterator[tuple[str, Case]]
 def refusals(operator: Operator, sampler: Sampler) -> Iterator[Case]:
     """For each type, a valid case changed to break one rule at a time."""
     for dtype in sampler.shuffled(sampler.domain.dtypes) if sampler.domain.invalid else ():
-        hints = Hints(dtype, shape=sampler.ending_in(3, 4), layouts=DENSE, data="position")
-        case = draw(operator, sampler, hints)
+        fixed = PartialCase(dtype, shape=sampler.ending_in(3, 4), layouts=DENSE, data="position")
+        case = draw(operator, sampler, fixed)
         if case is None or not all(map(math.prod, [*case.shapes, *case.output_shapes])):
             continue
         call = operator.call(case)

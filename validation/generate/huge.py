@@ -1,7 +1,5 @@
 """The huge level: offsets that do not fit 31 or 32 bits, counted in elements and in bytes."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,16 +7,16 @@ from collections.abc import Iterator
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import Case, Shape
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import DENSE, Hints, on_axis
 from padcheck.validation.ops.inside import admits
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import DENSE, PartialCase, on_axis
 from padcheck.validation.ops.sampler import Sampler
 
 # As long rows, as one row, and as very many short ones.
 _PAST_ELEMENTS = (46349, 46349), ((1 << 32) + 77,), (65537, 65539), ((1 << 26) + 5, 8, 8)
 _DRAWS = 60
 # The inputs and the outputs together may hold this many times the elements that are aimed at.
-_MOST_COPIES = 2.2
+_MAX_COPIES = 2.2
 
 
 def _shape(sampler: Sampler, tail: Shape, turn: int) -> Shape:
@@ -46,14 +44,12 @@ def huge_cases(operator: Operator, sampler: Sampler) -> Iterator[Case]:
         for turn in range(_DRAWS):
             shape = _shape(sampler, tail, turn)
             case = draw(
-                operator, sampler, Hints(dtype, mode, shape, DENSE, data="position", is_huge=True)
+                operator,
+                sampler,
+                PartialCase(dtype, mode, shape, DENSE, data="position", is_huge=True),
             )
             if case and admits(operator, sampler.domain, case):
                 sides = [sum(map(math.prod, each)) for each in (case.shapes, case.output_shapes)]
-                if (
-                    max(sides) > least
-                    and min(sides) > 1 << 16
-                    and sum(sides) < _MOST_COPIES * least
-                ):
+                if max(sides) > least and min(sides) > 1 << 16 and sum(sides) < _MAX_COPIES * least:
                     yield case
                     break

@@ -1,7 +1,5 @@
 """The measures that plans cover: of a case's operands, and from the kinds of its arguments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -9,7 +7,7 @@ from padcheck.reference.dtypes import DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.features import Count, Extent, Measures, Size
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, Problem
+from padcheck.validation.ops.resolved import Operand, ResolvedCase
 
 # From the tamest to the wildest. Several operands count as their wildest.
 _LAYOUTS = ("dense", "pitched", "gapped", "permuted", "overlapping", "reversed")
@@ -49,8 +47,8 @@ def _placement(side: str, operands: Sequence[Operand]) -> Measures:
     }
 
 
-def measures(operator: Operator, problem: Problem) -> Measures:
-    call, dtype, sources = problem.call, problem.dtype, problem.sources
+def measures(operator: Operator, resolved: ResolvedCase) -> Measures:
+    call, dtype, sources = resolved.call, resolved.dtype, resolved.sources
     height, width = (1, *call.shape)[-2:]
     found: Measures = {
         "element size": str(dtype.itemsize),
@@ -59,17 +57,17 @@ def measures(operator: Operator, problem: Problem) -> Measures:
         "width": Extent(width),
         "height": Extent(height),
         "elements": Size(math.prod(call.shape)),
-        "empty": not all(operand.given.size for operand in (*problem.inputs, *problem.outputs)),
-        "data": problem.case.data,
+        "empty": not all(operand.given.size for operand in (*resolved.inputs, *resolved.outputs)),
+        "data": resolved.case.data,
         **_placement("source", sources),
-        **_placement("output", problem.outputs),
+        **_placement("output", resolved.outputs),
     }
     if operator.form.sources != 1:
         found["inputs"] = Count(len(sources))
         found["in one buffer"] = len({x.block for x in sources}) < len(sources)
-    if len(problem.read) > len(sources):
-        found |= _placement("index", problem.inputs[1:])
-    found |= operator.form.measures(problem)
+    if len(resolved.read) > len(sources):
+        found |= _placement("index", resolved.inputs[1:])
+    found |= operator.form.measures(resolved)
     for name, kind in operator.arguments.items():
         found |= kind.measures(call.arguments[name], call)
     return found

@@ -1,7 +1,5 @@
 """A level is a plan: the corpus, covering and typical cases, sweeps and a search, interleaved."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import math
@@ -27,10 +25,10 @@ from padcheck.validation.generate.typical import typical
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.inside import admits
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.sampler import MOST_CHOICES, Sampler, Sweep
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.sampler import MAX_CHOICES, Sampler, Sweep
 
 
 class Level(StrEnum):
@@ -67,14 +65,14 @@ class Depth(NamedTuple):
 
 
 class Planned(NamedTuple):
-    """`hints` say what the case is for, should it have to be replaced."""
+    """A case of a plan. `fixed` says what it is for, should it have to be replaced."""
 
     id: str
     case: Case
-    hints: Hints
+    fixed: PartialCase
 
 
-_Drawn = tuple[Case | None, Hints]
+_Drawn = tuple[Case | None, PartialCase]
 _SIZES = {
     (Level.QUICK, False): Size(1, 20_000),
     (Level.FULL, False): Size(24, 40_000),
@@ -84,8 +82,8 @@ _SIZES = {
 }
 # An interpreter takes a millisecond for each tile. Its cases still span several tiles each way.
 _INTERPRETED_SIZES = {Level.QUICK: Size(0.25, 3000, 20_000), Level.FULL: Size(3, 10_000, 70_000)}
-_LEAST_SIMULATED = 100
-_MOST_ABRIDGED_ELEMENTS = 1 << 20
+_MIN_SIMULATED = 100
+_MAX_ABRIDGED_ELEMENTS = 1 << 20
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
 _OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0), 30
@@ -94,8 +92,8 @@ _FOR_USERS = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 
 # Choosing among candidates costs more than checking a case of padcheck's own does.
 _FOR_OWN = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
 # A domain so small that this many draws bring nothing new has no more to give.
-_MOST_FRUITLESS = 3000
-_HINTED_REPLACEMENTS = 8
+_MAX_FRUITLESS = 3000
+_REPLACEMENTS_IN_KIND = 8
 
 
 def seeded_sampler(domain: Domain, label: str, most: int) -> Sampler:
@@ -111,7 +109,7 @@ def corpus() -> list[Case]:
 
 
 def _as_they_are(cases: Iterable[Case | None]) -> Iterator[_Drawn]:
-    return ((case, Hints()) for case in cases)
+    return ((case, PartialCase()) for case in cases)
 
 
 class Plan(NamedTuple):
@@ -131,7 +129,7 @@ class Plan(NamedTuple):
         size = _SIZES[self.level, self.simulated]
         is_abridged = self.domain.invalid and self.operator.own_cases < self.operator.quick_cases
         if is_abridged and self.level is Level.QUICK and not self.simulated:
-            return size._replace(most_elements=_MOST_ABRIDGED_ELEMENTS)
+            return size._replace(most_elements=_MAX_ABRIDGED_ELEMENTS)
         return size
 
     @property
@@ -146,7 +144,7 @@ class Plan(NamedTuple):
         if self.level is Level.HUGE:
             return sum(1 for _ in self.cases())
         quick = self.operator.own_cases if self.domain.invalid else self.operator.quick_cases
-        return max(int(quick * self._size.scale), _LEAST_SIMULATED)
+        return max(int(quick * self._size.scale), _MIN_SIMULATED)
 
     def cases(self) -> Iterator[Planned]:
         if self.level is Level.HUGE:
@@ -161,7 +159,7 @@ class Plan(NamedTuple):
         """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
         return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
 
-    def strangers(self, label: str) -> Iterator[Case]:
+    def independent_cases(self, label: str) -> Iterator[Case]:
         """Valid single calls like those of another seed, but quicker to make."""
         sweeps = (x for n in itertools.count() for x in self.sweep_pass(f"{label} {n}", False))
         mixed = roundrobin(
@@ -178,18 +176,20 @@ class Plan(NamedTuple):
         if self.level is Level.HUGE:
             return None
         sampler = self._sampler(f"in place of {dropped.id} {attempt}")
-        hints = dropped.hints
-        if attempt > 3:  # a hinted constant fits only the hinted type
-            hints = hints._replace(
-                dtype=hints.dtype if hints.shows_constant else None, layouts=None
+        fixed = dropped.fixed
+        if attempt > 3:  # a fixed constant fits only the fixed type
+            fixed = fixed._replace(
+                dtype=fixed.dtype if fixed.shows_constant else None, layouts=None
             )
-        case = draw(self.operator, sampler, hints if attempt <= _HINTED_REPLACEMENTS else Hints())
-        case, _ = self._if_small((case, hints))
+        case = draw(
+            self.operator, sampler, fixed if attempt <= _REPLACEMENTS_IN_KIND else PartialCase()
+        )
+        case, _ = self._if_small((case, fixed))
         if case is None:
             return None
-        if hints.seed is None:  # a seed that no planned case has, so that none is run twice
-            case = case.changed(seed=sampler.integer(MOST_CHOICES, 1 << 30))
-        return Planned(case.id, case, dropped.hints)
+        if fixed.seed is None:  # a seed that no planned case has, so that none is run twice
+            case = case.changed(seed=sampler.integer(MAX_CHOICES, 1 << 30))
+        return Planned(case.id, case, dropped.fixed)
 
     def sweep_pass(self, label: str, costly: bool) -> Iterator[_Drawn]:
         """Every sweep once. What a sweep leaves open is drawn, and differs with the label."""
@@ -208,9 +208,9 @@ class Plan(NamedTuple):
     def _swept(self, sweep: Sweep, label: str) -> Iterator[_Drawn]:
         """In a fixed shuffled order, so that an early stop has still seen some of everything."""
         sampler, most = self._sampler(label), self._size.most_elements
-        for hints in sampler.shuffled(sweep(sampler)):
-            if not most or math.prod(hints.shape or ()) <= most:
-                yield draw(self.operator, sampler, hints), hints
+        for fixed in sampler.shuffled(sweep(sampler)):
+            if not most or math.prod(fixed.shape or ()) <= most:
+                yield draw(self.operator, sampler, fixed), fixed
 
     def _mixed(self, first_label: str, shares: Shares) -> Iterator[_Drawn]:
         """Pass after pass of the sweeps, so a narrow domain gets as many as a wide one."""
@@ -238,9 +238,9 @@ class Plan(NamedTuple):
         if case is None or most is None:
             return drawn
         if case.expect == "reject":  # a refusal runs no kernel
-            return (None, Hints()) if self.simulated else drawn
+            return (None, PartialCase()) if self.simulated else drawn
         spread = sum(map(_spread, (*case.inputs, *case.outputs)))
-        return drawn if case.elements <= most and spread <= 8 * most else (None, Hints())
+        return drawn if case.elements <= most and spread <= 8 * most else (None, PartialCase())
 
 
 def _spread(spec: TensorSpec) -> int:
@@ -250,13 +250,13 @@ def _spread(spec: TensorSpec) -> int:
 def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
     seen: set[str] = set()
     fruitless = 0
-    for case, hints in drawn:
+    for case, fixed in drawn:
         fruitless += 1
         if case and (case_id := case.id) not in seen:
             seen.add(case_id)
             fruitless = 0
-            yield Planned(case_id, case, hints)
-        elif fruitless > _MOST_FRUITLESS:
+            yield Planned(case_id, case, fixed)
+        elif fruitless > _MAX_FRUITLESS:
             return
 
 

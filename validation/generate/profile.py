@@ -1,7 +1,5 @@
 """All that a trigger can say of a case. Of two measures that tell the same, the first is used."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +10,7 @@ from padcheck.validation.generate.contents import Contents
 from padcheck.validation.generate.measures import layout_class, measures
 from padcheck.validation.ops.arguments.axes import Axis
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 
 # Of very many inputs or outputs, only so many at each end are members.
 _FIRST_PARTS, _LAST_PARTS = 20, 4
@@ -81,8 +79,8 @@ def _placement(operands: Sequence[Operand]) -> Measures:
     }
 
 
-def _axes(operator: Operator, problem: Problem) -> Iterator[Measures]:
-    call, source, output = problem.call, problem.read[0].box, problem.outputs[0].box
+def _axes(operator: Operator, resolved: ResolvedCase) -> Iterator[Measures]:
+    call, source, output = resolved.call, resolved.read[0].box, resolved.outputs[0].box
     for axis, extent in enumerate(call.shape):
         found: Measures = {"number": axis, "from the end": call.rank - 1 - axis, "extent": extent}
         for name, kind in operator.arguments.items():
@@ -94,10 +92,10 @@ def _axes(operator: Operator, problem: Problem) -> Iterator[Measures]:
 
 
 def _parts(
-    operator: Operator, problem: Problem, parts: Sequence[Operand], contents: Contents
+    operator: Operator, resolved: ResolvedCase, parts: Sequence[Operand], contents: Contents
 ) -> Iterator[Measures]:
     kinds = operator.arguments.items()
-    axes = [problem.arguments[n] for n, kind in kinds if isinstance(kind, Axis) and not kind.extra]
+    axes = [resolved.arguments[n] for n, kind in kinds if isinstance(kind, Axis) and not kind.extra]
     start, first, left = 0, parts[0].box, sum(part.box.size for part in parts)
     for number, part in enumerate(parts):
         view, size = part.box, part.info.dtype.itemsize
@@ -121,53 +119,53 @@ def _parts(
         start += extent
 
 
-def outline(operator: Operator, problem: Problem) -> Measures:
+def outline(operator: Operator, resolved: ResolvedCase) -> Measures:
     """The measures of the whole case that need no data."""
-    call, dtype, planned = problem.call, problem.dtype, measures(operator, problem)
+    call, dtype, planned = resolved.call, resolved.dtype, measures(operator, resolved)
     del planned["rank class"]
-    source, output = problem.read[0].box, problem.outputs[0].box
+    source, output = resolved.read[0].box, resolved.outputs[0].box
     extents = _extents(call.shape, dtype.itemsize)
     leading = (*operator.whole.choices, "element size", "type class")
     whole: Measures = {
         **{name: planned[name] for name in leading},
         "type": dtype.value,
         "rank": call.rank,
-        "with output": not problem.is_empty,
+        "with output": not resolved.is_empty,
         **planned,
         **extents,
         "square": extents["height"] == extents["width"],
         "with equal extents": len(set(call.shape)) == 1,
         **_named("output ", _extents(output.shape, dtype.itemsize)),
-        "output elements": sum(each.box.size for each in problem.outputs),
+        "output elements": sum(each.box.size for each in resolved.outputs),
         "keeping the shape": output.shape == call.shape,
-        **_named("source ", _placement(problem.sources[:_FIRST_PARTS])),
-        **_named("output ", _placement(problem.outputs[:_FIRST_PARTS])),
+        **_named("source ", _placement(resolved.sources[:_FIRST_PARTS])),
+        **_named("output ", _placement(resolved.outputs[:_FIRST_PARTS])),
         "with the same strides on both sides": source.strides == output.strides,
-        "source allocation in bytes": problem.blocks[0].nbytes,
+        "source allocation in bytes": resolved.blocks[0].nbytes,
     }
-    if len(problem.read) > len(problem.sources):
-        whole |= _named("index ", _placement(problem.inputs[1:]))
-        indices = problem.inputs[1].indices
+    if len(resolved.read) > len(resolved.sources):
+        whole |= _named("index ", _placement(resolved.inputs[1:]))
+        indices = resolved.inputs[1].indices
         if indices is not None and (negative := indices[indices < 0]).size:
             place = int(negative.max()) + int(planned["indexed extent"])
             whole["greatest place of a negative index"] = place
-    if problem.constant is not None:  # as a fill by bytes needs
+    if resolved.constant is not None:  # as a fill by bytes needs
         whole["with a constant of equal bytes"] = (
-            len(set(problem.constant.to_bytes(dtype.itemsize))) == 1
+            len(set(resolved.constant.to_bytes(dtype.itemsize))) == 1
         )
-    if quantization := problem.case.inputs[0].quantization:
+    if quantization := resolved.case.inputs[0].quantization:
         whole["zero point"] = quantization.zero_point
     return whole
 
 
-def profile(operator: Operator, problem: Problem) -> Profile:
-    contents = Contents(problem)
-    whole = outline(operator, problem) | contents.measures()
-    members = [_named("some axis: ", each) for each in _axes(operator, problem)]
+def profile(operator: Operator, resolved: ResolvedCase) -> Profile:
+    contents = Contents(resolved)
+    whole = outline(operator, resolved) | contents.measures()
+    members = [_named("some axis: ", each) for each in _axes(operator, resolved)]
     for name, parts, are_several in (
-        ("some input: ", problem.inputs, operator.form.sources != 1),
-        ("some output: ", problem.outputs, operator.gives_list),
+        ("some input: ", resolved.inputs, operator.form.sources != 1),
+        ("some output: ", resolved.outputs, operator.gives_list),
     ):
         if are_several:
-            members += [_named(name, each) for each in _parts(operator, problem, parts, contents)]
+            members += [_named(name, each) for each in _parts(operator, resolved, parts, contents)]
     return Profile(whole, members)

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import Domain
 from padcheck.validation.ops.drawing import draw as draw_case
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Below, Sampler
 
 # A Hypothesis draw costs as much as checking several cases, so each is also varied by replaying
@@ -47,7 +47,7 @@ def _hypothesis_draws(operator: Operator, domain: Domain, most: int, seed: int) 
     @st.composite
     def cases(draw: st.DrawFn) -> _Drawn:
         tape: list[int] = []
-        return draw_case(operator, sampler_for(draw, domain, most, tape), Hints()), tape
+        return draw_case(operator, sampler_for(draw, domain, most, tape), PartialCase()), tape
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -87,4 +87,6 @@ def search(operator: Operator, domain: Domain, most: int, seed: int) -> Iterator
             yield case
             for _ in range(_NEIGHBOURS):
                 # Each neighbour's choices drift apart from the draw's once one changes a length.
-                yield draw_case(operator, Sampler(domain, _replayed(tape, chance), most), Hints())
+                yield draw_case(
+                    operator, Sampler(domain, _replayed(tape, chance), most), PartialCase()
+                )

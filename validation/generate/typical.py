@@ -4,16 +4,14 @@ A fast path is written for several common conditions at once, and is wrong for a
 them all and differs in something that its author took for granted.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import Case, Shape
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import DENSE, Hints
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import DENSE, PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 _POPULAR_TYPES = tuple(
@@ -28,7 +26,7 @@ _HEIGHTS = (1, 2, 4, 8, 8, 16, 16, 32, 32, 64, 128)
 # An outer extent of 1 hides most faults.
 _OUTER = (1, 2, 2, 2, 3, 3, 4, 5, 8, 16)
 _VIEWS = ("rows", "rows", "rows", "offset", "offset", "planes", "permuted", "broadcast", "gapped")
-_MOST_ELEMENTS = 1 << 14
+_MAX_ELEMENTS = 1 << 14
 
 
 def _shape(sampler: Sampler) -> Shape:
@@ -46,13 +44,13 @@ def _shape(sampler: Sampler) -> Shape:
         return (min(height * width, sampler.most) if sampler.one_in(2) else width,)
     outer = [sampler.pick(_OUTER if rank < 6 else (1, 2)) for _ in range(rank - 2)]
     shape = [*outer, height, width]
-    while math.prod(shape) > min(sampler.most, _MOST_ELEMENTS) and max(shape[:-1]) > 1:
+    while math.prod(shape) > min(sampler.most, _MAX_ELEMENTS) and max(shape[:-1]) > 1:
         largest = shape.index(max(shape[:-1]))
         shape[largest] //= 2
     return tuple(shape)
 
 
-def _placed(sampler: Sampler, hints: Hints) -> Hints:
+def _placed(sampler: Sampler, fixed: PartialCase) -> PartialCase:
     """Mostly one side is a view and the other dense, since fast paths tend to test only one."""
     names = sampler.layout_names(is_output=False)
     view = sampler.pick([name for name in _VIEWS if name in names] or ["dense"])
@@ -61,16 +59,16 @@ def _placed(sampler: Sampler, hints: Hints) -> Hints:
         layouts = view, view
     start = sampler.pick((1, 2, 3, 4, 5, 7, 8, 16)) if view == "offset" else 0
     offsets = [0 if name == "dense" else start for name in layouts]
-    return hints._replace(layouts=layouts, offsets=(offsets[0], offsets[1]))
+    return fixed._replace(layouts=layouts, offsets=(offsets[0], offsets[1]))
 
 
-def typical(operator: Operator, sampler: Sampler) -> Iterator[tuple[Case | None, Hints]]:
+def typical(operator: Operator, sampler: Sampler) -> Iterator[tuple[Case | None, PartialCase]]:
     """Without end."""
     popular = [dtype for dtype in _POPULAR_TYPES if dtype in sampler.domain.dtypes]
     while True:
         dtype = sampler.pick(popular) if popular and not sampler.one_in(5) else None
-        hints = Hints(dtype, shape=_shape(sampler), is_regular=not sampler.one_in(5))
-        hints = _placed(sampler, hints)
+        fixed = PartialCase(dtype, shape=_shape(sampler), is_regular=not sampler.one_in(5))
+        fixed = _placed(sampler, fixed)
         if operator.typical and not sampler.one_in(3):
-            hints = operator.typical(sampler, hints)
-        yield draw(operator, sampler, hints), hints
+            fixed = operator.typical(sampler, fixed)
+        yield draw(operator, sampler, fixed), fixed

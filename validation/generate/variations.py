@@ -12,9 +12,9 @@ from padcheck.validation.case.case import Case
 from padcheck.validation.generate.edits import Edit, applied, simpler, with_spec
 from padcheck.validation.generate.measures import layout_class
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.inside import admits
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import Operand
 from padcheck.validation.ops.sampler import Sampler
 
@@ -22,7 +22,7 @@ Path: TypeAlias = tuple[int, ...]
 Change: TypeAlias = Callable[[int], int]
 
 _DRAWN_AS = {"pitched": "rows", "overlapping": "broadcast"}
-_MOST_NUMBERS = 40
+_MAX_NUMBERS = 40
 _FILLED_ONE_IN = 30
 
 
@@ -31,7 +31,7 @@ def _numbers(value: Any, path: Path = ()) -> Iterator[Path]:
     if type(value) is int:
         yield path
     elif isinstance(value, tuple | list):
-        for at, part in enumerate(value[:_MOST_NUMBERS]):
+        for at, part in enumerate(value[:_MAX_NUMBERS]):
             yield from _numbers(part, (*path, at))
 
 
@@ -42,8 +42,8 @@ def _changed(value: Any, path: Path, change: Change) -> Any:
     return (*value[:at], _changed(value[at], path[1:], change), *value[at + 1 :])
 
 
-def _less(hints: Hints, *names: str | None) -> dict[str, Any]:
-    return {key: value for key, value in hints.arguments.items() if key not in names}
+def _less(fixed: PartialCase, *names: str | None) -> dict[str, Any]:
+    return {key: value for key, value in fixed.arguments.items() if key not in names}
 
 
 class Variations:
@@ -52,7 +52,7 @@ class Variations:
     def __init__(self, operator: Operator, sampler: Sampler, most: int) -> None:
         self._operator, self._sampler, self._most = operator, sampler, most
 
-    def of(self, case: Case, strangers: Sequence[Case]) -> Case | None:
+    def of(self, case: Case, independent_cases: Sequence[Case]) -> Case | None:
         sampler = self._sampler
         way = sampler.below(12)
         if way < 2:
@@ -63,17 +63,17 @@ class Variations:
             return self._edited(case, self._other_data)
         if way < 7:
             return self.with_number(case, self._nearby)
-        if way < 9 and strangers:
-            return self._drawn(self._crossed(case, sampler.pick(strangers)))
+        if way < 9 and independent_cases:
+            return self._drawn(self._crossed(case, sampler.pick(independent_cases)))
         changes = [self._other_rank, self._other_type, self._other_layouts, self._other_argument]
         changes += self._other_order, self._another_axis
         if sampler.one_in(_FILLED_ONE_IN):
             return self._drawn(self._filled(case))
-        return self._drawn(sampler.pick(changes)(self._hints(case)))
+        return self._drawn(sampler.pick(changes)(self._partial_case(case)))
 
     def with_number(self, case: Case, change: Change) -> Case | None:
         """With one of its extents, arguments, strides or offsets changed."""
-        sampler, hints = self._sampler, self._hints(case)
+        sampler, fixed = self._sampler, self._partial_case(case)
 
         def varied(value: Any) -> Any:
             paths = list(_numbers(value))
@@ -81,17 +81,17 @@ class Variations:
 
         names = [
             name
-            for name in _less(hints, *sampler.domain.choices)
-            if hints.arguments[name] is not None
+            for name in _less(fixed, *sampler.domain.choices)
+            if fixed.arguments[name] is not None
         ]
         way = sampler.below(10)
         if way < 3 and names:
             name = sampler.pick(names)
-            return self._drawn(hints.with_arguments(**{name: varied(hints.arguments[name])}))
-        if way < 5 and (extents := hints.extents):
+            return self._drawn(fixed.with_arguments(**{name: varied(fixed.arguments[name])}))
+        if way < 5 and (extents := fixed.extents):
             count = min(max(change(len(extents)), 1), 2 * len(extents) + 16)
             more = [extents[at % len(extents)] for at in range(count)]
-            return self._drawn(hints._replace(extents=sampler.pick((more, varied(extents)))))
+            return self._drawn(fixed._replace(extents=sampler.pick((more, varied(extents)))))
         if way in (5, 6) and sampler.domain.strided:
             specs = [*case.inputs, *case.outputs]
             at = sampler.integer(0, len(specs) - 1)
@@ -99,7 +99,7 @@ class Variations:
             if (strides := specs[at].element_strides) and sampler.one_in(2):
                 keys = {"element_strides": varied(strides), "element_offset": None}
             return self._edited(case, partial(with_spec, at, keys))
-        return self._drawn(hints._replace(shape=varied(hints.shape)))
+        return self._drawn(fixed._replace(shape=varied(fixed.shape)))
 
     def _nearby(self, number: int) -> int:
         sampler, size = self._sampler, abs(number)
@@ -109,108 +109,112 @@ class Variations:
         size = sampler.pick((size + step, size + step, size - step, size - step, *scaled, *anew))
         return -size if (number < 0) != sampler.one_in(12) else size
 
-    def _hints(self, case: Case) -> Hints:
+    def _partial_case(self, case: Case) -> PartialCase:
         """What draws a case much like this one."""
 
         def name(operand: Operand) -> str:
             kind = layout_class(operand.info.footprint)
             return _DRAWN_AS.get(kind, kind)
 
-        problem = self._operator.problem(case)
-        first, output = problem.read[0], problem.outputs[0]
+        resolved = self._operator.resolve(case)
+        first, output = resolved.read[0], resolved.outputs[0]
         pitches = [abs(stride) for x in (first, output) for stride in x.box.strides[-2:-1]]
-        return self._operator.form.hints(problem)._replace(
-            dtype=problem.dtype,
-            arguments=problem.call.arguments,
+        return self._operator.form.partial_case(resolved)._replace(
+            dtype=resolved.dtype,
+            arguments=resolved.call.arguments,
             layouts=(name(first), name(output)),
             offsets=(first.info.footprint.reach[0], output.info.footprint.reach[0]),
-            pitch=max([each for each in pitches if each > 4 * problem.call.shape[-1]], default=0),
+            pitch=max([each for each in pitches if each > 4 * resolved.call.shape[-1]], default=0),
             data=case.data,
             same_layout=name(first) != "dense" and first.box.strides == output.box.strides,
         )
 
-    def _crossed(self, case: Case, stranger: Case) -> Hints:
-        """The stranger with some of what this case has, so that a plan's oddities come inside."""
-        sampler, mine, hints = self._sampler, self._hints(case), self._hints(stranger)
+    def _crossed(self, case: Case, independent_case: Case) -> PartialCase:
+        """An independent case, given some of what this case has."""
+        sampler, mine, fixed = (
+            self._sampler,
+            self._partial_case(case),
+            self._partial_case(independent_case),
+        )
         choices = {name: mine.arguments[name] for name in sampler.domain.choices}
         if sampler.one_in(2):
-            hints = hints._replace(shape=mine.shape, arguments=mine.arguments, extents=mine.extents)
-        elif len(shape := mine.shape or ()) == len(stranger.shapes[0]):
-            hints = hints._replace(shape=sampler.pick((shape, hints.shape)))
+            fixed = fixed._replace(shape=mine.shape, arguments=mine.arguments, extents=mine.extents)
+        elif len(shape := mine.shape or ()) == len(independent_case.shapes[0]):
+            fixed = fixed._replace(shape=sampler.pick((shape, fixed.shape)))
             kept = [name for name in mine.arguments if sampler.one_in(2)]
-            hints = hints.with_arguments(**{name: mine.arguments[name] for name in kept})
+            fixed = fixed.with_arguments(**{name: mine.arguments[name] for name in kept})
         if sampler.one_in(2):
-            hints = hints._replace(layouts=mine.layouts, offsets=mine.offsets, pitch=mine.pitch)
-        typed = mine if sampler.one_in(2) else self._hints(stranger)
+            fixed = fixed._replace(layouts=mine.layouts, offsets=mine.offsets, pitch=mine.pitch)
+        typed = mine if sampler.one_in(2) else self._partial_case(independent_case)
         if constant := self._operator.constant_name:
-            hints = hints.with_arguments(**{constant: typed.arguments[constant]})
-        hints = hints._replace(dtype=typed.dtype, quantizations=typed.quantizations)
-        return hints.with_arguments(**choices)
+            fixed = fixed.with_arguments(**{constant: typed.arguments[constant]})
+        fixed = fixed._replace(dtype=typed.dtype, quantizations=typed.quantizations)
+        return fixed.with_arguments(**choices)
 
     def _other_data(self, case: Case) -> Case:
-        data, seed = self._sampler.contents(Hints())
+        data, seed = self._sampler.contents(PartialCase())
         return case.changed(data=data, seed=seed)
 
-    def _other_rank(self, hints: Hints) -> Hints:
+    def _other_rank(self, fixed: PartialCase) -> PartialCase:
         sampler = self._sampler
-        shape, rank = hints.shape or (), sampler.pick(sampler.domain.ranks)
+        shape, rank = fixed.shape or (), sampler.pick(sampler.domain.ranks)
         named = (*sampler.domain.choices, self._operator.constant_name)
-        kept = {name: value for name, value in hints.arguments.items() if name in named}
+        kept = {name: value for name, value in fixed.arguments.items() if name in named}
         shape = (*(sampler.integer(1, 2) for _ in range(rank - len(shape))), *shape[-rank:])
-        return hints._replace(shape=shape, arguments=kept)
+        return fixed._replace(shape=shape, arguments=kept)
 
-    def _another_axis(self, hints: Hints) -> Hints:
+    def _another_axis(self, fixed: PartialCase) -> PartialCase:
         """Whatever has an entry for each axis repeats one of them."""
-        sampler, shape = self._sampler, hints.shape or ()
+        sampler, shape = self._sampler, fixed.shape or ()
         at = sampler.pick((0, len(shape), sampler.integer(0, len(shape))))
         like = sampler.integer(0, len(shape) - 1)
         longer = {
             name: (*value[:at], value[like], *value[at:])
-            for name, value in hints.arguments.items()
+            for name, value in fixed.arguments.items()
             if isinstance(value, tuple) and len(value) == len(shape)
         }
         shape = (*shape[:at], sampler.pick((1, 2, shape[like])), *shape[at:])
-        return hints.with_arguments(**longer)._replace(shape=shape)
+        return fixed.with_arguments(**longer)._replace(shape=shape)
 
-    def _filled(self, case: Case) -> Hints:
+    def _filled(self, case: Case) -> PartialCase:
         """Dense and as long in memory, which tells a condition on a stride from one on a size."""
-        hints, view = self._hints(case), self._operator.problem(case).read[0].box
+        fixed, view = self._partial_case(case), self._operator.resolve(case).read[0].box
         low, high = view.reach
         shape = [*view.shape]
         shape[self._sampler.integer(0, len(shape) - 1)] *= -(-(high - low) // max(view.size, 1))
-        return hints._replace(shape=tuple(shape), layouts=("dense", "dense"), pitch=0)
+        return fixed._replace(shape=tuple(shape), layouts=("dense", "dense"), pitch=0)
 
-    def _other_order(self, hints: Hints) -> Hints:
+    def _other_order(self, fixed: PartialCase) -> PartialCase:
         """As many elements, which tells a condition on one extent from one on their product."""
-        return hints._replace(shape=tuple(self._sampler.shuffled(hints.shape or ())))
+        return fixed._replace(shape=tuple(self._sampler.shuffled(fixed.shape or ())))
 
-    def _other_type(self, hints: Hints) -> Hints:
-        arguments = _less(hints, self._operator.constant_name)
-        return hints._replace(dtype=None, quantizations=None, arguments=arguments)
+    def _other_type(self, fixed: PartialCase) -> PartialCase:
+        arguments = _less(fixed, self._operator.constant_name)
+        return fixed._replace(dtype=None, quantizations=None, arguments=arguments)
 
-    def _other_layouts(self, hints: Hints) -> Hints:
+    def _other_layouts(self, fixed: PartialCase) -> PartialCase:
         layouts = [self._sampler.layout_names(is_output) for is_output in (False, True)]
         source, output = map(self._sampler.pick, layouts)
-        old = hints.layouts or (source, output)
+        old = fixed.layouts or (source, output)
         new = self._sampler.pick(((source, old[1]), (old[0], output), None))
-        return hints._replace(layouts=new, offsets=None, pitch=0, same_layout=False)
+        return fixed._replace(layouts=new, offsets=None, pitch=0, same_layout=False)
 
-    def _other_argument(self, hints: Hints) -> Hints:
+    def _other_argument(self, fixed: PartialCase) -> PartialCase:
         name = self._sampler.pick([*self._operator.arguments, *self._sampler.domain.choices, ""])
         if not name:
-            return hints._replace(extents=None, quantizations=None)
-        return hints._replace(arguments=_less(hints, name))
+            return fixed._replace(extents=None, quantizations=None)
+        return fixed._replace(arguments=_less(fixed, name))
 
     def _edited(self, case: Case, edit: Edit) -> Case | None:
         return self._if_small(applied(self._operator, self._sampler.domain, edit, case))
 
-    def _drawn(self, hints: Hints) -> Case | None:
-        numbers = (*(hints.shape or ()), *(hints.extents or ()))
+    def _drawn(self, fixed: PartialCase) -> Case | None:
+        numbers = (*(fixed.shape or ()), *(fixed.extents or ()))
         if min(numbers) < 0:
             return None
-        # Hints that no sweep would give may not fit one another.
+        # PartialCase that no sweep would give may not fit one another.
         with contextlib.suppress(InvalidArgument, LookupError, ValueError, ZeroDivisionError):
-            case = self._if_small(draw(self._operator, self._sampler, hints, attempts=1))
+            case = self._if_small(draw(self._operator, self._sampler, fixed, attempts=1))
             if case and admits(self._operator, self._sampler.domain, case):
                 return case
         return None

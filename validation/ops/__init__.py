@@ -1,1 +1,1 @@
-"""The operator seam: from a declaration and a case to operands, results and drawn cases."""
+"""Define an operator, and work out what one of its cases means. The built-in ones are here too."""

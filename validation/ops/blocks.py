@@ -1,7 +1,5 @@
 """Puts a case's operands into allocations. Those with the same `buffer` share one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

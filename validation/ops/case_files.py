@@ -1,7 +1,5 @@
 """Reading and writing case files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -23,10 +21,10 @@ from padcheck.validation.ops.operator import Operator
 _T = TypeVar("_T")
 Operators: TypeAlias = Mapping[str, Operator]
 
-MOST_BYTES = 16 << 20
-_MOST_OPERANDS = 4096
+MAX_BYTES = 16 << 20
+_MAX_OPERANDS = 4096
 _DEEPEST_AFTER = 8
-_LONGEST_LISTS = {"after": MOST_BYTES, "values": MOST_BYTES}
+_MAX_LISTS = {"after": MAX_BYTES, "values": MAX_BYTES}
 _COMMON_KEYS = (
     *("version", "op", "name", "dtype", "inputs", "output", "outputs"),
     *("data", "seed", "after", "expect", "rule"),
@@ -49,7 +47,7 @@ def _known_keys(keys: Any, known: Iterable[str], place: str) -> dict[str, Any]:
     for key, value in keys.items():
         if key not in known:
             raise BadInput(f"{place}: {unknown('key', key, known)}")
-        most = _LONGEST_LISTS.get(key, _MOST_OPERANDS)
+        most = _MAX_LISTS.get(key, _MAX_OPERANDS)
         if isinstance(value, list | tuple) and len(value) > most:
             raise BadInput(f"{place}.{key}: {len(value)} entries are over the limit of {most}")
     return dict(keys)
@@ -141,7 +139,7 @@ def parse_case(
     try:
         case = operator.canonical(case.changed(after=flat))
         if case.expect != "reject":
-            operator.problem(case)
+            operator.resolve(case)
     except InvalidArgument as refusal:
         hint = 'add "expect": "reject" if that is the point'
         raise BadInput(f"{place}: the case is invalid: {refusal}; {hint}") from None
@@ -158,7 +156,7 @@ class CaseFile:
     """Read at once, and parsed when the operators are known: a target's file may declare more."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._document = path, read_json(path, MOST_BYTES)
+        self._path, self._document = path, read_json(path, MAX_BYTES)
 
     def cases(self, operators: Operators = OPERATORS) -> list[Case]:
         try:

@@ -1,7 +1,5 @@
 """A user's own operator: a numpy function that padcheck only ever runs on element numbers."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import math
@@ -21,13 +19,13 @@ from padcheck.validation.ops.arguments.argument import Argument, Call, Missing
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.drawing import draw
 from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 from padcheck.validation.ops.several import Several
 
 _RESERVED = {*Case.__struct_fields__, "version", "output", "written"}
-_MOST_ELEMENTS = 1 << 27
+_MAX_ELEMENTS = 1 << 27
 _PROBES = 40
 # Element n is given to the function as n * _SPACING + _SHIFT, which arithmetic does not preserve.
 _SPACING, _SHIFT = 1_000_003, 333_331
@@ -72,7 +70,7 @@ class _OnNumbers:
         )
 
     def shapes(self, shapes: Sequence[Shape], **written: Any) -> list[Shape]:
-        if sum(map(math.prod, shapes)) > _MOST_ELEMENTS:
+        if sum(map(math.prod, shapes)) > _MAX_ELEMENTS:
             raise SIZE_LIMIT.broken(f"{self.name} takes at most 2^27 elements")
         if min(shapes[0], default=-1) < 0 or len(set(shapes)) > 1:
             raise InvalidArgument("inputs_agree", f"the inputs of {self.name} must have one shape")
@@ -160,15 +158,17 @@ def _probe(operator: DeclaredOperator) -> bool:
     chance, values = random.Random(0), np.random.default_rng(0)
     sampler = Sampler(operator.whole, chance.randrange, 300)
     cases = [
-        case for _ in range(_PROBES) if (case := draw(operator, sampler, Hints(DataType.FLOAT64)))
+        case
+        for _ in range(_PROBES)
+        if (case := draw(operator, sampler, PartialCase(DataType.FLOAT64)))
     ]
     if not cases:
         raise BadInput(f"{operator.name} has no valid call: it raised ValueError for every one")
     moves = operator.function
-    for problem in map(operator.problem, cases):
-        arrays = [values.normal(size=operand.box.shape) for operand in problem.read]
-        direct = moves.run([x.copy() for x in arrays], problem.arguments, np.float64(0.3))
-        moved = problem.move(arrays, np.float64(0.3))
+    for resolved in map(operator.resolve, cases):
+        arrays = [values.normal(size=operand.box.shape) for operand in resolved.read]
+        direct = moves.run([x.copy() for x in arrays], resolved.arguments, np.float64(0.3))
+        moved = resolved.move(arrays, np.float64(0.3))
         if len(direct) != len(moved) or not all(map(np.array_equal, direct, moved)):
             raise moves.computes("its result depends on the values of its input")
-    return isinstance(moves.called(arrays, problem.arguments, np.float64(0.3)), list | tuple)
+    return isinstance(moves.called(arrays, resolved.arguments, np.float64(0.3)), list | tuple)

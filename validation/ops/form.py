@@ -1,7 +1,5 @@
 """An operator's form: which operands it has, and how they are drawn and handed to its function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -14,18 +12,18 @@ from padcheck.reference.validity.output import INPUT_COUNT, require_shape
 from padcheck.validation.case.case import Case, Shape, TensorSpec, with_extent
 from padcheck.validation.case.features import Measures
 from padcheck.validation.ops.arguments.argument import Call
-from padcheck.validation.ops.hints import DENSE, Hints
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.partial_case import DENSE, PartialCase
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 from padcheck.validation.ops.sampler import Sampler
 
 
-def for_each_operand(sampler: Sampler, hints: Hints, count: int) -> list[Hints]:
+def for_each_operand(sampler: Sampler, fixed: PartialCase, count: int) -> list[PartialCase]:
     """A fast path may test the layout of one operand, and take it for that of the others."""
-    if count == 1 or not hints.is_regular or sampler.one_in(2):
-        return [hints] * count
-    dense = hints._replace(layouts=DENSE, offsets=None)
+    if count == 1 or not fixed.is_regular or sampler.one_in(2):
+        return [fixed] * count
+    dense = fixed._replace(layouts=DENSE, offsets=None)
     odd_one = sampler.pick((0, count - 1))
-    return [hints if at == odd_one else dense for at in range(count)]
+    return [fixed if at == odd_one else dense for at in range(count)]
 
 
 @dataclass(frozen=True)
@@ -93,27 +91,27 @@ class Form:
         """Which of OPTIONS a target must have declared to be given these operands."""
         return set()
 
-    def measures(self, problem: Problem) -> Measures:
+    def measures(self, resolved: ResolvedCase) -> Measures:
         return {}
 
     # Making and shrinking cases
 
-    def hints(self, problem: Problem) -> Hints:
+    def partial_case(self, resolved: ResolvedCase) -> PartialCase:
         """What makes `draw` give operands of these shapes again."""
-        return Hints(shape=problem.call.shape)
+        return PartialCase(shape=resolved.call.shape)
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call, case: Case) -> Case:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case) -> Case:
         """`case` with its inputs, and anything else that the results' shapes depend on."""
         quantization = sampler.quantization(call.dtype)
-        source = sampler.tensor(call.shape, call.dtype, hints, quantization=quantization)
+        source = sampler.tensor(call.shape, call.dtype, fixed, quantization=quantization)
         return case.changed(inputs=(source,))
 
     def draw_outputs(
-        self, sampler: Sampler, hints: Hints, call: Call, case: Case, results: Sequence[Shape]
+        self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case, results: Sequence[Shape]
     ) -> Case:
-        pairs = zip(results, for_each_operand(sampler, hints, len(results)), strict=True)
+        pairs = zip(results, for_each_operand(sampler, fixed, len(results)), strict=True)
         outputs = [sampler.tensor(shape, call.dtype, each, is_output=True) for shape, each in pairs]
-        if hints.same_layout and case.shapes == [outputs[0].shape]:
+        if fixed.same_layout and case.shapes == [outputs[0].shape]:
             source = replace(outputs[0], quantization=case.inputs[0].quantization)
             case = case.changed(inputs=(source,))
         return case.changed(outputs=tuple(outputs))

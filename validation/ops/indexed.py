@@ -1,7 +1,5 @@
 """The form of operators whose second input holds indices into an axis."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from msgspec.structs import replace
 from padcheck.reference.dtypes import Array
 from padcheck.reference.rules import InvalidArgument
 from padcheck.reference.tensor_info import SIZE_LIMIT, TensorInfo
-from padcheck.reference.validity.indices import (
+from padcheck.reference.validity.indexing import (
     INDEX_RANGE,
     INDEX_TYPES,
     check_indices,
@@ -24,12 +22,12 @@ from padcheck.validation.case.data import seeded_indices
 from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import Call
 from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.hints import Hints
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 from padcheck.validation.ops.sampler import Sampler
 
-_MOST_INDICES = 1 << 26
-_MOST_LISTED = 300
+_MAX_INDICES = 1 << 26
+_MAX_LISTED = 300
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Indexed(Form):
         require_index_type(info.dtype)
         if info.rank or info.strides or info.offset < 0:  # a lone index has no axes
             info.check()
-        if max(info.size, info.allocation) > _MOST_INDICES:
+        if max(info.size, info.allocation) > _MAX_INDICES:
             raise SIZE_LIMIT.broken("a case's indices span at most 2^26 elements")
         extent = self.indexed_extent(case, call)
         indices = self._values(case.inputs[1], info, case.seed, extent)
@@ -81,10 +79,10 @@ class Indexed(Form):
         indices = inputs[1].indices
         return {"negative_indices"} if indices is not None and (indices < 0).any() else set()
 
-    def measures(self, problem: Problem) -> Measures:
-        info, indices = problem.inputs[1].info, problem.inputs[1].indices
+    def measures(self, resolved: ResolvedCase) -> Measures:
+        info, indices = resolved.inputs[1].info, resolved.inputs[1].indices
         assert indices is not None
-        extent = self.indexed_extent(problem.case, problem.call)
+        extent = self.indexed_extent(resolved.case, resolved.call)
         places = indices.ravel()[:4096].astype(np.int64) % max(extent, 1)
         return {
             "index type": info.dtype.value,
@@ -99,17 +97,19 @@ class Indexed(Form):
             "with indices in a run": bool((np.diff(places) == 1).all()),
         }
 
-    def hints(self, problem: Problem) -> Hints:
-        return Hints(shape=problem.call.shape, extents=[problem.inputs[1].box.size])
+    def partial_case(self, resolved: ResolvedCase) -> PartialCase:
+        return PartialCase(shape=resolved.call.shape, extents=[resolved.inputs[1].box.size])
 
-    def draw_indices(self, sampler: Sampler, hints: Hints, shape: Shape, extent: int) -> TensorSpec:
+    def draw_indices(
+        self, sampler: Sampler, fixed: PartialCase, shape: Shape, extent: int
+    ) -> TensorSpec:
         dtype = sampler.pick(INDEX_TYPES) if extent < 2**31 else INDEX_TYPES[-1]
-        layouts = sampler.pick((hints.layouts, None, ("gapped", "dense")))
-        hints = hints._replace(pitch=0, layouts=layouts)
-        spec = sampler.tensor(shape, dtype, hints, may_overlap=not self.DISTINCT)
+        layouts = sampler.pick((fixed.layouts, None, ("gapped", "dense")))
+        fixed = fixed._replace(pitch=0, layouts=layouts)
+        spec = sampler.tensor(shape, dtype, fixed, may_overlap=not self.DISTINCT)
         spec, count = replace(spec, dtype=dtype.value), math.prod(shape)
         style = sampler.below(8)
-        if not extent or (style < 2 and count > 16) or count > _MOST_LISTED:
+        if not extent or (style < 2 and count > 16) or count > _MAX_LISTED:
             return spec
         if style in (2, 6, 7):  # a run, as when rows are taken from a cache or added to one
             values = (np.arange(count) + sampler.pick((0, extent - count, 1))) % extent

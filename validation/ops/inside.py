@@ -1,7 +1,5 @@
 """Whether a case is inside a target's domain."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any
 
@@ -12,7 +10,7 @@ from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import FREEDOMS, Domain, freedom_needed
 from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Problem, Role
+from padcheck.validation.ops.resolved import ResolvedCase, Role
 
 
 def admits(operator: Operator, domain: Domain, case: Case) -> bool:
@@ -20,14 +18,14 @@ def admits(operator: Operator, domain: Domain, case: Case) -> bool:
     if case.op != domain.op or case.expect == "reject":
         return case.op == domain.op and domain.invalid
     try:
-        return objection(operator, domain, operator.problem(case)) is None
+        return objection(operator, domain, operator.resolve(case)) is None
     except InvalidArgument:
         return False
 
 
-def objection(operator: Operator, domain: Domain, problem: Problem) -> str | None:
-    """What the target would have to declare to be given this problem, or None."""
-    call, operands = problem.call, [*problem.inputs, *problem.outputs]
+def objection(operator: Operator, domain: Domain, resolved: ResolvedCase) -> str | None:
+    """What the target would have to declare to be given this resolved, or None."""
+    call, operands = resolved.call, [*resolved.inputs, *resolved.outputs]
     if call.dtype not in domain.dtypes:
         return f"type {call.dtype}"
     for name, values in domain.choices.items():
@@ -36,13 +34,13 @@ def objection(operator: Operator, domain: Domain, problem: Problem) -> str | Non
     if call.rank not in domain.ranks:
         return f"rank {call.rank}"
     for name, values in domain.arguments.items():
-        if not is_among(operator.arguments[name], problem.arguments[name], values, call):
+        if not is_among(operator.arguments[name], resolved.arguments[name], values, call):
             return f"{name} {call.arguments[name]}"
-    if domain.input_counts and len(problem.case.inputs) not in domain.input_counts:
-        return f"{len(problem.case.inputs)} inputs"
+    if domain.input_counts and len(resolved.case.inputs) not in domain.input_counts:
+        return f"{len(resolved.case.inputs)} inputs"
     if domain.max_extent and any(n > domain.max_extent for x in operands for n in x.box.shape):
         return f"extents over {domain.max_extent:,}"
-    needed = operator.form.needs(problem.inputs, problem.outputs)
+    needed = operator.form.needs(resolved.inputs, resolved.outputs)
     for name, kind in operator.arguments.items():
         needed |= kind.needs(call.arguments[name], call)
     if not all(operand.given.size for operand in operands):
@@ -50,9 +48,9 @@ def objection(operator: Operator, domain: Domain, problem: Problem) -> str | Non
     if missing := sorted(needed.difference(domain.options)):
         return f"{missing[0]}=True"
     if domain.strided is not True:
-        views = [operand.info.footprint for operand in problem.read]
+        views = [operand.info.footprint for operand in resolved.read]
         if domain.writes_output:
-            views += [output.box for output in problem.outputs if output.role is Role.OUTPUT]
+            views += [output.box for output in resolved.outputs if output.role is Role.OUTPUT]
         if (freedom := max(map(freedom_needed, views))) > FREEDOMS.index(domain.strided):
             return f"strided={FREEDOMS[freedom]!r}"
     return None

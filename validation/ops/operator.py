@@ -1,7 +1,5 @@
 """An operator is a numpy function and the kinds of its arguments."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,13 +24,13 @@ from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.blocks import allocated
 from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.hints import Hints
-from padcheck.validation.ops.resolved import Problem, Role
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase, Role
 from padcheck.validation.ops.sampler import Sampler, Sweep
 
 
 class Read(NamedTuple):
-    """Output elements, all or those `where` is true, lie at these positions in `Problem.read`."""
+    """Output elements, all or those `where` is true, come from these positions in an operand."""
 
     operand: int
     positions: Sequence[Array]
@@ -41,7 +39,7 @@ class Read(NamedTuple):
 
 # From indices into the box of one output, which broadcast together, to where those elements come
 # from. Any that are left are the constant.
-Formula: TypeAlias = Callable[[Problem, int, Sequence[Array]], Iterable[Read]]
+Formula: TypeAlias = Callable[[ResolvedCase, int, Sequence[Array]], Iterable[Read]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +49,7 @@ class Operator:
 
     The rest is optional. `fit` changes a drawn shape to one that the drawn arguments allow, and
     `formula` lets tensors be checked that are too large to run the function on. `typical` turns
-    the hints for a common tensor into those for this operator's common calls.
+    a common tensor into one of this operator's common calls.
     """
 
     name: str
@@ -63,7 +61,7 @@ class Operator:
     fit: Callable[[Call], Shape] | None = None
     formula: Formula | None = None
     sweeps: tuple[Sweep, ...] = ()
-    typical: Callable[[Sampler, Hints], Hints] | None = None
+    typical: Callable[[Sampler, PartialCase], PartialCase] | None = None
     gives_list: bool = False
     # The size of the quick plan for a user's target, and for padcheck's own kernels, which
     # most operators share.
@@ -136,7 +134,7 @@ class Operator:
             inputs=inputs, outputs=() if is_derived else outputs, output_shapes=tuple(shapes)
         )
 
-    def problem(self, case: Case) -> Problem:
+    def resolve(self, case: Case) -> ResolvedCase:
         """For a canonical case. Raises InvalidArgument if it breaks a rule."""
         self.form.require_count(case)
         call = self.call(case)
@@ -158,13 +156,13 @@ class Operator:
                 raise SAME_QUANTIZATION.broken(f"{moved[0].quantization} and {info.quantization}")
         call = call._replace(dtype=moved[0].dtype)
         kinds = self._for_function.items()
-        resolved = {name: kind.resolved(call.arguments[name], call) for name, kind in kinds}
+        meant = {name: kind.resolved(call.arguments[name], call) for name, kind in kinds}
         written = {name: kind.passed(call.arguments[name], call) for name, kind in kinds}
         name = self.constant_name
-        constant = int(resolved[name].view(call.dtype.bits)) if name else None
+        constant = int(meant[name].view(call.dtype.bits)) if name else None
         inputs, outputs, blocks = allocated(case, inputs, outputs)
-        move = partial(self._move, resolved)
-        return Problem(case, call, inputs, outputs, blocks, resolved, written, constant, move)
+        move = partial(self._move, meant)
+        return ResolvedCase(case, call, inputs, outputs, blocks, meant, written, constant, move)
 
     def _move(
         self, arguments: Mapping[str, Any], arrays: Sequence[Array], constant: Any

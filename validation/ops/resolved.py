@@ -1,7 +1,5 @@
 """A valid case with everything worked out, and the view of it that a target gets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType, Quantization
-from padcheck.reference.golden.concatenate import requantize
+from padcheck.reference.golden.joining import requantize
 from padcheck.reference.layout import Layout
 from padcheck.reference.tensor_info import TensorInfo
 from padcheck.validation.case.case import Case, Shape
@@ -63,28 +61,22 @@ class Block(NamedTuple):
         return self.size * self.dtype.itemsize
 
 
-class _ShapeAndQuantization(NamedTuple):
+class TensorView(NamedTuple):
+    """What a target is told of one operand. `strides` and `offset` count elements."""
+
     shape: Shape
-    quantization: Quantization | None
-
-
-class TensorView(_ShapeAndQuantization):
-    """Still a pair, for targets that unpack it. `strides` and `offset` count elements."""
-
-    dtype: str
     strides: Shape
     offset: int
+    dtype: str
+    quantization: Quantization | None
 
     @classmethod
     def of(cls, operand: Operand) -> Self:
-        view = cls(operand.given.shape, operand.info.quantization)
-        _, view.strides, view.offset = operand.given
-        view.dtype = operand.info.dtype.value
-        return view
+        return cls(*operand.given, operand.info.dtype.value, operand.info.quantization)
 
 
 @dataclass(frozen=True)
-class Problem:
+class ResolvedCase:
     """`arguments` are resolved, and `written` as the case spells them. `move` is the operator's
     function, from an array for each of `read` and a constant to the results."""
 

@@ -1,7 +1,5 @@
 """Draws the parts of a case that all operators share: types, shapes, layouts and data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -11,7 +9,7 @@ from padcheck.reference.dtypes import DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.case import DataKind, QuantizationSpec, Shape, TensorSpec
 from padcheck.validation.case.domain import Domain
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.partial_case import PartialCase
 
 _T = TypeVar("_T")
 
@@ -20,20 +18,20 @@ _T = TypeVar("_T")
 Below: TypeAlias = Callable[[int], int]
 # Hypothesis mixes integers of 100 and more from the loaded source code into its draws. Staying
 # under that keeps a plan the same however padcheck is installed or started.
-MOST_CHOICES = 100
+MAX_CHOICES = 100
 
 PITCHED_LAYOUTS = ("dense", "offset", "rows", "planes")
 ANY_LAYOUTS = (*PITCHED_LAYOUTS, "outer", "gapped", "reversed", "permuted", "mixed")
 SOURCE_LAYOUTS = (*ANY_LAYOUTS, "broadcast", "overlapping")
 # A source must be a multiple of this many bytes to end exactly at a guard page.
 GUARD_ALIGNMENT = 128
-# A hinted pitch gives way where it would spread a tensor over more elements than this.
-MOST_SPREAD = (1 << 24) + 3
+# A fixed pitch gives way where it would spread a tensor over more elements than this.
+MAX_SPREAD = (1 << 24) + 3
 
 _SCALES = (1.0, 0.5, 2.0, 0.25, 0.1, 0.3, 1.5, 3.0, 1 / 255, 0.0235, 1.0000001, 7.0, 1e-6, 1e6)
 _DATA: tuple[DataKind, ...] = ("position", "position", "position", "random", "special")
 
-Sweep: TypeAlias = Callable[["Sampler"], Iterable[Hints]]
+Sweep: TypeAlias = Callable[["Sampler"], Iterable[PartialCase]]
 
 
 class Sampler:
@@ -47,10 +45,10 @@ class Sampler:
 
     def integer(self, low: int, high: int) -> int:
         count = high - low + 1
-        if count <= MOST_CHOICES:
+        if count <= MAX_CHOICES:
             return low + self.below(count) if count > 1 else low
-        hundreds = self.integer(0, (count - 1) // MOST_CHOICES)
-        return low + (hundreds * MOST_CHOICES + self.below(MOST_CHOICES)) % count
+        hundreds = self.integer(0, (count - 1) // MAX_CHOICES)
+        return low + (hundreds * MAX_CHOICES + self.below(MAX_CHOICES)) % count
 
     def pick(self, options: Sequence[_T]) -> _T:
         return options[self.integer(0, len(options) - 1)]
@@ -62,9 +60,9 @@ class Sampler:
         left = list(items)
         return [left.pop(self.integer(0, len(left) - 1)) for _ in range(len(left))]
 
-    def dtype(self, hints: Hints) -> DataType:
+    def dtype(self, fixed: PartialCase) -> DataType:
         # First the size, then the type: there are few wide types, and kernels differ by size.
-        return hints.dtype or self.pick(self.pick(_by_size(self.domain.dtypes)))
+        return fixed.dtype or self.pick(self.pick(_by_size(self.domain.dtypes)))
 
     def one_type_of_each_size(self) -> list[DataType]:
         return [self.pick(types) for types in _by_size(self.domain.dtypes)]
@@ -89,9 +87,9 @@ class Sampler:
             return min(step * self.integer(1, min(most // step, 5)) + self.pick((0, 1, -1)), most)
         return self.integer(1, most)
 
-    def shape(self, hints: Hints) -> Shape:
-        if hints.shape is not None:
-            return hints.shape
+    def shape(self, fixed: PartialCase) -> Shape:
+        if fixed.shape is not None:
+            return fixed.shape
         rank = self.rank()
         room = min(self.pick((64, 256, 1024, 1024, 4096, self.most)), self.most)
         shape = [1] * rank
@@ -141,12 +139,12 @@ class Sampler:
         scale = self.integer(1, 9999) / 1000 if self.one_in(4) else self.pick(_SCALES)
         return QuantizationSpec(scale, zero_point)
 
-    def contents(self, hints: Hints) -> tuple[DataKind, int]:
+    def contents(self, fixed: PartialCase) -> tuple[DataKind, int]:
         """The `data` and `seed` keys of a case."""
-        data = hints.data or self.pick(_DATA)
-        seed = hints.seed
+        data = fixed.data or self.pick(_DATA)
+        seed = fixed.seed
         if seed is None:
-            seed = 0 if data == "position" and not self.one_in(4) else self.below(MOST_CHOICES)
+            seed = 0 if data == "position" and not self.one_in(4) else self.below(MAX_CHOICES)
         return data, seed
 
     def layout_names(self, is_output: bool) -> Sequence[str]:
@@ -162,7 +160,7 @@ class Sampler:
         self,
         shape: Shape,
         dtype: DataType,
-        hints: Hints,
+        fixed: PartialCase,
         *,
         is_output: bool = False,
         quantization: QuantizationSpec | None = None,
@@ -173,16 +171,16 @@ class Sampler:
         if not may_overlap:
             names = [name for name in names if name in ANY_LAYOUTS]
         side = 1 if is_output else 0
-        name = hints.layouts[side] if hints.layouts else "dense"
-        if not hints.layouts and len(names) > 1 and self.one_in(2):
+        name = fixed.layouts[side] if fixed.layouts else "dense"
+        if not fixed.layouts and len(names) > 1 and self.one_in(2):
             name = self.pick(names)
-        is_plain = name not in names or (name == "dense" and not hints.offsets)
+        is_plain = name not in names or (name == "dense" and not fixed.offsets)
         if len(names) == 1 or is_plain or not shape:
             return TensorSpec(shape, quantization=quantization)
-        strides = self._strides(shape, name, hints.pitch)
+        strides = self._strides(shape, name, fixed.pitch)
         low, high = Layout(shape, strides, 0).reach
-        if hints.offsets:
-            gap = hints.offsets[side]
+        if fixed.offsets:
+            gap = fixed.offsets[side]
         elif self.one_in(3):
             gap = (low - high) % (GUARD_ALIGNMENT // dtype.itemsize)
         elif name == "offset":
@@ -212,7 +210,7 @@ class Sampler:
                 step += -step % 16 or 16 if self.one_in(4) else self.integer(1, 5)
                 if (
                     depth == slack_depths[-1]
-                    and (math.prod(shape[: axis + 1]) - 1) * pitch <= MOST_SPREAD
+                    and (math.prod(shape[: axis + 1]) - 1) * pitch <= MAX_SPREAD
                 ):
                     step = max(step, pitch)
             strides[axis] = step

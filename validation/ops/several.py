@@ -1,7 +1,5 @@
 """The form of operators that take several sources of one shape."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +18,8 @@ from padcheck.validation.case.case import (
 )
 from padcheck.validation.ops.arguments.argument import Call
 from padcheck.validation.ops.form import Form, for_each_operand
-from padcheck.validation.ops.hints import DENSE, Hints, on_axis
-from padcheck.validation.ops.resolved import Problem
+from padcheck.validation.ops.partial_case import DENSE, PartialCase, on_axis
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 
@@ -36,43 +34,43 @@ class Several(Form):
     ) -> Any:
         return function(*arrays, **arguments) if self.count else function(arrays, **arguments)
 
-    def hints(self, problem: Problem) -> Hints:
-        return Hints(shape=problem.call.shape, extents=[1] * len(problem.inputs))
+    def partial_case(self, resolved: ResolvedCase) -> PartialCase:
+        return PartialCase(shape=resolved.call.shape, extents=[1] * len(resolved.inputs))
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call, case: Case) -> Case:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case) -> Case:
         most = max(sampler.room(call.shape) // call.size, 2)
-        count = self.count or self._count(sampler, hints, most)
+        count = self.count or self._count(sampler, fixed, most)
         quantization = sampler.quantization(call.dtype)
         shape = scaled_down(call.shape, count) if call.size > 1 << 20 else call.shape
-        inputs = self._sources(sampler, hints, call, [shape] * count, [quantization] * count)
+        inputs = self._sources(sampler, fixed, call, [shape] * count, [quantization] * count)
         return case.changed(inputs=inputs)
 
-    def _count(self, sampler: Sampler, hints: Hints, most: int) -> int:
+    def _count(self, sampler: Sampler, fixed: PartialCase, most: int) -> int:
         counts = sampler.domain.input_counts
-        if hints.extents and (not counts or len(hints.extents) in counts):
-            return len(hints.extents)
+        if fixed.extents and (not counts or len(fixed.extents) in counts):
+            return len(fixed.extents)
         if counts:
             return sampler.pick(counts)
-        usual = (2, 2, 2, 3, 4) if hints.is_regular else (2, 2, 2, 3, 3, 4, 5, 1, 9)
-        return 2 if hints.pitch else min(sampler.pick(usual), most)
+        usual = (2, 2, 2, 3, 4) if fixed.is_regular else (2, 2, 2, 3, 3, 4, 5, 1, 9)
+        return 2 if fixed.pitch else min(sampler.pick(usual), most)
 
     def _sources(
         self,
         sampler: Sampler,
-        hints: Hints,
+        fixed: PartialCase,
         call: Call,
         shapes: Sequence[Shape],
         quantizations: Sequence[QuantizationSpec | None],
     ) -> tuple[TensorSpec, ...]:
-        if len(shapes) > 2 and not hints.layouts and sampler.one_in(2):
-            hints = hints._replace(layouts=DENSE)  # or many inputs would never all be dense
+        if len(shapes) > 2 and not fixed.layouts and sampler.one_in(2):
+            fixed = fixed._replace(layouts=DENSE)  # or many inputs would never all be dense
         sources = [
             sampler.tensor(shape, call.dtype, each, quantization=quantization)
             for shape, each, quantization in zip(
-                shapes, for_each_operand(sampler, hints, len(shapes)), quantizations, strict=True
+                shapes, for_each_operand(sampler, fixed, len(shapes)), quantizations, strict=True
             )
         ]
-        if len(sources) > 1 and not hints.is_aimed and sampler.one_in(6):
+        if len(sources) > 1 and not fixed.is_aimed and sampler.one_in(6):
             ways = [_one_twice, _views_of_one, _from_one_start]
             sources = sampler.pick(ways if sampler.domain.strided else ways[:1])(sampler, sources)
         return tuple(sources)
@@ -96,8 +94,10 @@ def _one_twice(sampler: Sampler, sources: list[TensorSpec]) -> list[TensorSpec]:
 def _from_one_start(sampler: Sampler, sources: list[TensorSpec]) -> list[TensorSpec]:
     """Two views that differ only in their strides, as a matrix and its transpose do."""
     first, second = sampler.shuffled(range(len(sources)))[:2]
-    hints = Hints(layouts=(sampler.pick(("rows", "permuted", "gapped")), "dense"), offsets=(0, 0))
-    other = sampler.tensor(sources[first].shape or (), DataType.UINT8, hints)
+    fixed = PartialCase(
+        layouts=(sampler.pick(("rows", "permuted", "gapped")), "dense"), offsets=(0, 0)
+    )
+    other = sampler.tensor(sources[first].shape or (), DataType.UINT8, fixed)
     sources[first] = replace(sources[first], buffer=0)
     sources[second] = replace(sources[first], element_strides=other.element_strides)
     return sources
@@ -114,10 +114,12 @@ def _views_of_one(sampler: Sampler, sources: list[TensorSpec]) -> list[TensorSpe
     return sources
 
 
-def input_counts(sampler: Sampler) -> Iterator[Hints]:
+def input_counts(sampler: Sampler) -> Iterator[PartialCase]:
     for count in (*range(1, 19), 31, 32, 33, 64, 65, 129, 257):
         for alike in (True, False, False)[: 3 if count < 64 else 2]:
             height = sampler.pick((2, 3, 40 if count < 10 else 2))
             extents = [2 if alike else sampler.integer(1, 5) for _ in range(count)]
-            yield Hints(shape=sampler.ending_in(height, sampler.integer(2, 3)), extents=extents)
-    yield Hints(shape=on_axis(sampler.rank(), 0, 2), extents=[1] * 1025, layouts=DENSE)
+            yield PartialCase(
+                shape=sampler.ending_in(height, sampler.integer(2, 3)), extents=extents
+            )
+    yield PartialCase(shape=on_axis(sampler.rank(), 0, 2), extents=[1] * 1025, layouts=DENSE)

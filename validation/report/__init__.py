@@ -1,1 +1,1 @@
-"""Results as JSON, terminal text, JUnit and HTML."""
+"""Judge results, and write them as text, JSON, JUnit, HTML or a baseline."""

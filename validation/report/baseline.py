@@ -1,7 +1,5 @@
 """Known failures, as listed cases and as triggers. A results file is a baseline of listed cases."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -162,7 +160,7 @@ def write_baseline(
     operators: Operators = OPERATORS,
 ) -> None:
     """One entry on each line, sorted, so that it diffs well. A trigger stands for its cases, but
-    for one that shows when the fault is mended.
+    for one that shows when the fault is fixed.
 
     Entries of the `earlier` baselines stay, unless the run failed, passed or has `checked` them.
     """

@@ -1,7 +1,5 @@
 """JUnit XML: one test for each mode and type, so its size does not grow with the plan."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Joins the shards of one plan. Results of other devices or targets stay side by side."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Files get passed on, so they hold no absolute path, and a qualification's hold no source."""
 
-from __future__ import annotations
-
 import copy
 import os
 import re

@@ -18,8 +18,8 @@ from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.targets.provenance.ledger import FileRecord
 
 VERSION = 1
-_MOST_DROPS_OF_AN_EMPTY_SHARD = 100
-_LEAST_SHARE_RUN = 0.1
+_MAX_DROPS_OF_AN_EMPTY_SHARD = 100
+_MIN_SHARE_RUN = 0.1
 Verdict: TypeAlias = Literal["conforms", "known_failures", "fails", "incomplete", "interrupted"]
 EXITS: dict[Verdict, Exit] = {
     "conforms": Exit.CONFORMS,
@@ -266,7 +266,7 @@ class Results(Struct, kw_only=True):
                 )
             total = subject.total()
             # A shard may get few cases or none, so only the merged run must have a pass.
-            needs_pass = not is_shard or subject.dropped > _MOST_DROPS_OF_AN_EMPTY_SHARD
+            needs_pass = not is_shard or subject.dropped > _MAX_DROPS_OF_AN_EMPTY_SHARD
             if not total.passed and not self.unfinished and total.failed == total.known:
                 gaps += [f"{subject.label}: no case passed"] * needs_pass
             elif is_whole and total.failed == total.known:
@@ -278,7 +278,7 @@ class Results(Struct, kw_only=True):
         if subject.empty == total.passed:
             return ["every case that passed was empty, so no element was compared"]
         ran = total.passed + total.failed + total.skipped
-        if coverage and subject.dropped and ran < _LEAST_SHARE_RUN * coverage.planned:
+        if coverage and subject.dropped and ran < _MIN_SHARE_RUN * coverage.planned:
             return [
                 f"only {ran:,} of {coverage.planned:,} cases ran, since where= or Unsupported"
                 " dropped the rest; declare the domain with ranks=, arguments= and the like"
@@ -307,7 +307,7 @@ class Results(Struct, kw_only=True):
         red = [counted(new, "new failing case" if known else "failing case")] if new else []
         if self.unexpected_passes:
             listed = f"{len(self.unexpected_passes):,} passed that the baseline lists as failing"
-            red.append(f"{listed}; if the fault is mended, save the baseline again")
+            red.append(f"{listed}; if the fault is fixed, save the baseline again")
         gaps = self._gaps()
         self.reasons = red + gaps
         if self.interrupted:

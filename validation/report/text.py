@@ -21,8 +21,8 @@ from padcheck.validation.report.results import (
 
 WIDTH = 100
 LEGEND = {"X": "wrong", "?": "never written", "!": "must not be written"}
-_LONGEST_CASE = 700
-_LISTS, _LONGEST_LIST = ("inputs", "outputs", "sizes", "after"), 8
+_MAX_CASE = 700
+_LISTS, _MAX_LIST = ("inputs", "outputs", "sizes", "after"), 8
 _FILES_SHOWN = 8
 _MESSAGE_LINES = 14
 _LOG_LINES = 4
@@ -42,14 +42,14 @@ def _brief_case(keys: Any) -> str:
     """A long list is told by its length: that is what matters, and its entries would hide it."""
 
     def brief(key: str, value: Any) -> str:
-        if key not in _LISTS or not isinstance(value, list) or len(value) <= _LONGEST_LIST:
+        if key not in _LISTS or not isinstance(value, list) or len(value) <= _MAX_LIST:
             return json.dumps(value, ensure_ascii=False)
         alike = all(each == value[0] for each in value)
         return f"[{len(value):,} {key}, {'each' if alike else 'the first'} {json.dumps(value[0])}]"
 
     items = keys.items() if isinstance(keys, dict) else ()
     text = ", ".join(f"{json.dumps(key)}: {brief(key, value)}" for key, value in items)
-    return textwrap.shorten(f"{{{text}}}", _LONGEST_CASE)
+    return textwrap.shorten(f"{{{text}}}", _MAX_CASE)
 
 
 def what_happened(failure: Failure) -> str:
@@ -156,7 +156,7 @@ def scope(results: Results) -> list[str]:
 
 
 def headline(results: Results) -> str:
-    """A search proves nothing by finding nothing, and a mended fault is no failure to conform."""
+    """A search proves nothing by finding nothing, and a fixed fault is no failure to conform."""
     if results.verdict == "conforms" and results.command == "fuzz":
         return "NO FAULT FOUND"
     only_known = all(failure.known for failure in results.failures)

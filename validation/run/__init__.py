@@ -1,1 +1,1 @@
-"""Workers and the pool, and the tally of what they report."""
+"""Run many cases: schedule them, keep workers alive, try again where needed, and count."""

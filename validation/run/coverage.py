@@ -1,7 +1,5 @@
 """How much of its plan's variety a target has really met."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections import Counter
@@ -12,17 +10,17 @@ from padcheck.validation.generate.measures import measures
 from padcheck.validation.generate.plan import Level, Plan, seeded_sampler
 from padcheck.validation.ops.declared import DeclaredOperator
 from padcheck.validation.ops.drawing import refusal
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.inside import is_among
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.report.results import Coverage
 
 # A target shuns a type, mode or rank if it took none where, at its usual rate, it would have
 # taken this many.
-_EXPECTED_IF_NOT_SHUNNED = 10
-_MOST_DROPS_NAMED = 2000
+_EXPECTED_UNLESS_REJECTED = 10
+_MAX_DROPS_NAMED = 2000
 
 
-class Reach:
+class CoverageTracker:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.to_survey = plan.depth.surveyed
@@ -59,17 +57,17 @@ class Reach:
         names = {f"type {case.dtype}", f"rank {call.rank}", f"{len(case.inputs)} inputs"}
         names.update(f"{name} {call.arguments[name]}" for name in self._plan.domain.choices)
         if sought := self._unreached.keys() & self._values.keys():
-            problem = operator.problem(case)
+            resolved = operator.resolve(case)
             for words in sought:
                 name, value = self._values[words]
-                kind, resolved = operator.arguments[name], problem.arguments[name]
-                if is_among(kind, resolved, (value,), problem.call):
+                kind, meant = operator.arguments[name], resolved.arguments[name]
+                if is_among(kind, meant, (value,), resolved.call):
                     names.add(words)
         return names
 
     def _of(self, case: Case) -> list[str]:
         operator = self._plan.operator
-        return features(measures(operator, operator.problem(case)))
+        return features(measures(operator, operator.resolve(case)))
 
     def _classes_of(self, case: Case) -> list[str]:
         mode = self._plan.operator.mode_of(case)
@@ -99,7 +97,7 @@ class Reach:
     def dropped(self, case: Case) -> None:
         self._offered += 1
         self._drops.update(self._classes_of(case))
-        if self._unreached and self._offered < _MOST_DROPS_NAMED:
+        if self._unreached and self._offered < _MAX_DROPS_NAMED:
             self._dropped_names |= self._names_of(case)
 
     def _never_run(self, is_fuzzing: bool) -> list[str]:
@@ -109,8 +107,8 @@ class Reach:
         names = {x: x for x in self._unreached if not is_fuzzing or x in self._dropped_names}
         for name, mode in self._refused.items():
             sampler = seeded_sampler(self._plan.domain, name, 64)
-            hints = Hints(arguments=mode)
-            reasons = (refusal(self._plan.operator, sampler, hints) for _ in range(20))
+            fixed = PartialCase(arguments=mode)
+            reasons = (refusal(self._plan.operator, sampler, fixed) for _ in range(20))
             names[name] = ": ".join([name, *itertools.islice(filter(None, reasons), 1)])
         return list(names.values())
 
@@ -121,7 +119,7 @@ class Reach:
         missing = [
             name
             for name in self._classes
-            if name not in self._ran and self._drops[name] * rate < _EXPECTED_IF_NOT_SHUNNED
+            if name not in self._ran and self._drops[name] * rate < _EXPECTED_UNLESS_REJECTED
         ]
         return Coverage(
             met.bit_count(),

@@ -1,7 +1,5 @@
 """Notices a target whose forked child returns into padcheck, and would answer for the worker."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import select

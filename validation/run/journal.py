@@ -1,7 +1,5 @@
 """Results on disk as they come, so that a broken qualification can go on."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json
@@ -70,7 +68,7 @@ class Journal:
         try:
             yield
         except OSError as error:
-            advice = "go on with --resume once that is mended"
+            advice = "go on with --resume once that is fixed"
             raise Unavailable(f"cannot write {self._path}: {error.strerror}; {advice}") from None
 
     def begin(self, header: Header, resume: bool) -> None:

@@ -1,7 +1,5 @@
 """What passes between the parent and a worker."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum
@@ -49,7 +47,8 @@ class TargetInfo(NamedTuple):
     has_guards: bool
     variants: list[str]
     restarts_slowly: bool = False
-    lacks_alignment: bool = False
+    # The kinds of failure that may come from padcheck's memory being unlike an allocator's.
+    memory_may_cause: tuple[Kind, ...] = ()
     tolerances: Sequence[str] = ()
     # A user's OpenCL target on a real device, which the simulator can tell more of.
     can_be_simulated: bool = False
@@ -64,24 +63,24 @@ class Ready(NamedTuple):
 
 
 class Task(NamedTuple):
-    """`patience` replaces the timeout and its allowances. After `until`, it is not begun.
-
-    `is_aligned` gives an allocator's alignment to a target that usually gets less.
-    Failures of the `waived` kinds count as passes. A case that is `for_simulator` runs on the
-    device, and then again as `simulated`. A task that `is_follow_up` repeats a case that has been
-    counted, to look for more.
-    """
+    """One case for one target, and how to run it."""
 
     target: int
     id: str
     case: Case
     effort: Effort = Effort.QUICK
+    # Seconds in place of the timeout and its allowances.
     patience: float | None = None
+    # After this time, it is not begun.
     until: float = math.inf
-    is_aligned: bool = False
+    # Memory as an allocator gives it: whole buffers that start on 16 bytes.
+    plain_memory: bool = False
+    # Failures of these kinds count as passes.
     waived: tuple[Kind, ...] = ()
+    # It runs on the device, and then again as `simulated`.
     for_simulator: bool = False
     simulated: bool = False
+    # It repeats a case that has been counted, to look for more.
     is_follow_up: bool = False
 
     @property

@@ -1,10 +1,20 @@
-"""Spreads tasks over workers, and replaces a worker that crashes, hangs or is killed.
+"""Spreads tasks over worker processes, and replaces a worker that crashes, hangs or is killed.
 
-Each target file has workers of its own, so that no two share a module or a library by accident.
+A *task* is one case for one target. A *worker* loads targets and checks tasks. It is a process of
+its own because a kernel may crash or never end, and because a driver cannot be forked. The workers
+that load one target file are a *group*. Groups share no process, so that two files never share a
+module or a library by accident.
+
+Tasks travel in *batches*, since one message costs more than a small case does. A batch grows until
+it takes about 0.2 s, and is back at one task after a worker dies. A worker answers its tasks in
+order, so the first unanswered one is the one that is running: a death or a missed deadline is
+charged to it, and the rest of its batch goes to another worker.
+
+Every task gets exactly one result, unless it is no longer wanted or its time is up before it
+begins. Each result passes through the retry policy first.
 """
 
-from __future__ import annotations
-
+import math
 import pickle
 import tempfile
 import time
@@ -21,7 +31,7 @@ from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.run.messages import Batch, Ready, Setup, Source, TargetInfo, Task
 from padcheck.validation.run.process import Process, Result, kill_strays
-from padcheck.validation.run.retries import SecondLooks
+from padcheck.validation.run.retries import DEATHS, MAX_KILLS, RetryPolicy
 from padcheck.validation.runtimes.opencl.drivers import HOW_TO_GET, SIMULATOR, simulator_library
 from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.targets.provenance.ledger import Ledger
@@ -29,13 +39,12 @@ from padcheck.validation.targets.provenance.ledger import Ledger
 _LARGEST_BATCH = 128
 _SIMULATED_BATCH = 8
 _BATCH_SECONDS = 0.2
-_MOST_FAILED_STARTS = 3
-_MOST_KILLS = 3
+_MAX_FAILED_STARTS = 3
 # So that a dead worker is noticed even where a child of its own keeps its connection open.
-_LONGEST_WAIT_SECONDS = 0.5
+_MAX_WAIT_SECONDS = 0.5
 
 
-class Roster(NamedTuple):
+class LoadedTargets(NamedTuple):
     """Every target, with its operator. Tasks name a target by its place here."""
 
     device: DeviceInfo
@@ -47,7 +56,7 @@ class Roster(NamedTuple):
         return OPERATORS | {operator.name: operator for operator in reversed(self.operators)}
 
 
-class _Crew(NamedTuple):
+class _WorkerGroup(NamedTuple):
     """The workers of one origin. Their targets are numbered from `first`."""
 
     setup: Setup
@@ -57,25 +66,25 @@ class _Crew(NamedTuple):
 
 
 class Pool:
-    """`kills` counts, by signal, the workers that something other than padcheck has killed."""
+    """Up to `jobs` workers for the targets of one setup. Closing it ends them all."""
 
     def __init__(self, setup: Setup, jobs: int, timeout: float) -> None:
         self.setup, self.jobs, self.timeout = setup, jobs, timeout
         # How many workers start ahead of need, where a new one is slow to start.
         self.spares = 0
         self.ledger = Ledger()
+        # By signal, the workers that something other than padcheck has killed.
         self.kills: Counter[str] = Counter()
         self.driver_output: dict[str, None] = {}
         # By the origin of the targets, why the simulator cannot run them.
         self._no_simulator: dict[str, str] = {}
-        self.roster: Roster | None = None
+        self.loaded: LoadedTargets | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="padcheck-", ignore_cleanup_errors=True)
         self._workers: list[Process] = []
         self._spares: list[Process] = []
-        self._crews: list[_Crew] = []
-        self._failed_starts = self._given_up = 0
-        self._second_looks = SecondLooks()
-        self._killed: Counter[tuple[int, str]] = Counter()
+        self._groups: list[_WorkerGroup] = []
+        self._failed_starts = 0
+        self._retries = RetryPolicy()
 
     def __enter__(self) -> Self:
         return self
@@ -111,29 +120,31 @@ class Pool:
         return devices
 
     def _started(self, setup: Setup) -> Ready:
-        for _ in range(_MOST_KILLS):
+        for _ in range(MAX_KILLS):
             worker = self._spawn(setup)
             while not worker.ready and not worker.is_dead:
-                wait([worker.connection], _LONGEST_WAIT_SECONDS)
+                wait([worker.connection], _MAX_WAIT_SECONDS)
                 worker.poll()
             if worker.ready:
                 return worker.ready
             self.kills[self._workers.pop().killed_by] += 1
         raise Unavailable(f"each new worker is killed from outside, by {worker.killed_by}")
 
-    def start(self) -> Roster:
+    def start(self) -> LoadedTargets:
         """What the first workers found. Raises BadInput or Unavailable if they cannot start."""
-        if self.roster is None:
+        if self.loaded is None:
             self.restart()
             origins: dict[str, dict[Source, None]] = {}
             for source in self.setup.sources:
                 origins.setdefault(source.origin, {})[source] = None
-            self._crews, targets, operators = [], list[TargetInfo](), []
+            self._groups, targets, operators = [], list[TargetInfo](), []
             for sources in origins.values():
                 setup = self.setup._replace(sources=tuple(sources))
                 ready = self._started(setup)
                 simulator = Setup(SIMULATOR, setup.sources, is_beside_device=True)
-                self._crews += [_Crew(setup, ready, len(targets), simulator)] * len(ready.targets)
+                self._groups += [_WorkerGroup(setup, ready, len(targets), simulator)] * len(
+                    ready.targets
+                )
                 if not simulator_library():
                     advice = HOW_TO_GET[SIMULATOR]
                     reason = f"Oclgrind is not installed ({advice})"
@@ -143,10 +154,10 @@ class Pool:
                         pickle.loads(operator) if operator else OPERATORS[info.domain.op]
                     )
                 targets += ready.targets
-            devices = [crew.ready.device for crew in self._crews]
+            devices = [group.ready.device for group in self._groups]
             device = next((each for each in devices if each.type != "host"), devices[0])
-            self.roster = Roster(device, targets, operators)
-        return self.roster
+            self.loaded = LoadedTargets(device, targets, operators)
+        return self.loaded
 
     def _poll(self, worker: Process) -> list[Result]:
         was_ready = worker.ready
@@ -164,45 +175,33 @@ class Pool:
             self.driver_output[worker.driver_output.pop(0)] = None
         if worker.ready and not was_ready and not worker.setup.is_beside_device:
             self._failed_starts = 0
-            crew = next(crew for crew in self._crews if crew.setup is worker.setup)
+            group = next(group for group in self._groups if group.setup is worker.setup)
             if (worker.ready.device, worker.ready.targets) != (
-                crew.ready.device,
-                crew.ready.targets,
+                group.ready.device,
+                group.ready.targets,
             ):
                 raise Unavailable("the device or the target changed during the run")
-        return results + self._after_kill(worker) if worker.killed_by else results
+        if worker.killed_by:
+            self.kills[worker.killed_by] += 1
+            if not was_ready:
+                self._failed_start(f"each new worker is killed from outside, by {worker.killed_by}")
+        return results
 
     def _failed_start(self, cause: str) -> None:
         self._failed_starts += 1
-        if self._failed_starts >= _MOST_FAILED_STARTS:
+        if self._failed_starts >= _MAX_FAILED_STARTS:
             raise Unavailable(f"the device stopped answering: {cause}")
 
-    def _after_kill(self, worker: Process) -> list[Result]:
-        """The running case is tried again. It gets no verdict if that keeps happening."""
-        self.kills[worker.killed_by] += 1
-        reason = f"workers keep being killed by {worker.killed_by}, as for a lack of memory"
-        if not worker.pending:
-            self._failed_start(reason)
-            return []
-        task = worker.pending[0]
-        self._killed[task.key] += 1
-        if self._killed[task.key] < _MOST_KILLS:
-            return []
-        self._given_up += not task.simulated
-        if self._given_up > _MOST_KILLS:
-            raise Unavailable(reason)
-        return [Result(worker.pending.popleft(), Outcome("skipped", message=reason), deque(), 0)]
-
     def _settled(self, result: Result, waiting: deque[Task]) -> Result | None:
-        settled = self._second_looks.settle(result, self.start().targets[result.task.target])
+        settled = self._retries.settle(result, self.start().targets[result.task.target])
         if isinstance(settled, Result):
             return settled
         waiting.appendleft(settled)
         return None
 
     def _setup_for(self, task: Task) -> Setup:
-        crew = self._crews[task.target]
-        return crew.simulator if task.simulated else crew.setup
+        group = self._groups[task.target]
+        return group.simulator if task.simulated else group.setup
 
     def _without_simulator(self, waiting: deque[Task]) -> list[Result]:
         """Takes out the tasks for a simulator that does not run, and says so of each."""
@@ -235,9 +234,9 @@ class Pool:
             if len(batch) >= most or self._setup_for(task) is not setup:
                 waiting.append(task)
             elif wanted(task):
-                batch.append(self._second_looks.adjusted(task))
+                batch.append(self._retries.adjusted(task))
         if batch:
-            idle[0].give(Batch(batch, self._crews[first.target].first), self.timeout)
+            idle[0].give(Batch(batch, self._groups[first.target].first), self.timeout)
         return True
 
     def run(
@@ -257,7 +256,7 @@ class Pool:
             self.restart()
         waiting: deque[Task] = deque()
         size, typical = 1, _BATCH_SECONDS
-        self._second_looks.forget_cases()
+        self._retries.forget_cases()
         try:
             while True:
                 # Made while the workers are busy, so that none of them waits for the generator.
@@ -296,7 +295,7 @@ class Pool:
         if size > 8 and all(len(worker.pending) > 4 for worker in busy):
             time.sleep(0.002)
         soonest = min(worker.deadline for worker in busy) - time.monotonic()
-        wait([worker.connection for worker in busy], min(max(soonest, 0), _LONGEST_WAIT_SECONDS))
+        wait([worker.connection for worker in busy], min(max(soonest, 0), _MAX_WAIT_SECONDS))
 
     def each(self, tasks: Iterable[Task]) -> Generator[Result, None, None]:
         return self.run(partial(next, iter(tasks), None))
@@ -304,3 +303,11 @@ class Pool:
     def one(self, task: Task) -> Outcome:
         (result,) = self.each([task])
         return result.outcome
+
+    def dies_alone(self, task: Task) -> bool:
+        """Whether the task crashes or hangs in a new worker that is given nothing else."""
+        with Pool(self.setup, 1, self.timeout) as fresh:
+            try:
+                return fresh.one(task._replace(until=math.inf)).kind in DEATHS
+            except Unavailable:
+                return True

@@ -1,7 +1,5 @@
 """What a worker's targets print. It is kept in memory, so a full disk cannot fail a print."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import fcntl
@@ -9,8 +7,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 
-_MOST_BYTES = 16 << 20
-_MOST_SET_ASIDE = 1000
+_MAX_BYTES = 16 << 20
+_MAX_SET_ASIDE = 1000
 
 
 def new_log() -> int:
@@ -32,13 +30,13 @@ def set_aside(log: int, receive: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
     finally:
-        if text := os.pread(log, _MOST_SET_ASIDE, start).decode(errors="replace").strip():
+        if text := os.pread(log, _MAX_SET_ASIDE, start).decode(errors="replace").strip():
             os.ftruncate(log, start)
             receive(text)
 
 
 def trim(log: int) -> None:
-    if os.fstat(log).st_size > _MOST_BYTES:
+    if os.fstat(log).st_size > _MAX_BYTES:
         os.ftruncate(log, 0)
 
 

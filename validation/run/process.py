@@ -1,7 +1,5 @@
 """The parent's handle on one worker. The parent keeps the deadline, since a kernel cannot."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os
@@ -55,12 +53,13 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, s
 
 
 class Result(NamedTuple):
-    """`history` is what has run in the same process, this task included."""
+    """A task's outcome. `history` is what has run in the same worker, this task included."""
 
     task: Task
     outcome: Outcome
     history: deque[Task]
     seconds: float
+    was_killed: bool = False
 
 
 def _environment(scratch: Path) -> dict[str, str]:
@@ -75,7 +74,9 @@ def _environment(scratch: Path) -> dict[str, str]:
 
 
 class Process:
-    """`pending` holds the tasks sent and not yet answered; the first is the one running.
+    """One worker, as the parent sees it: its messages, its deadline and its death.
+
+    `pending` holds the tasks sent and not yet answered; the first is the one running.
 
     `killed_by` names the signal, once something other than padcheck has killed the worker.
     """
@@ -270,7 +271,9 @@ class Process:
         if status is not None and -status in _FROM_OUTSIDE:
             self.killed_by = signal.Signals(-status).name
             self.kill()
-            return []
+            reason = f"workers keep being killed by {self.killed_by}, as for a lack of memory"
+            lost = self._lost(Outcome("skipped", message=reason)) if self.ready else []
+            return [result._replace(was_killed=True) for result in lost]
         if status == CUT_OFF and self.ready:
             return self._lost(Outcome("skipped", message="the target closed padcheck's own files"))
         return self._lost(failure("crash", f"the worker {cause}"))

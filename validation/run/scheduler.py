@@ -1,7 +1,5 @@
 """The tasks of each way to run: a plan within its budget, a time of fuzzing, or given cases."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import sys
@@ -13,14 +11,14 @@ from typing import NamedTuple
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.generate.plan import Plan, Planned
-from padcheck.validation.run.coverage import Reach
-from padcheck.validation.run.follow_ups import SimulatorShare, fits_simulator
+from padcheck.validation.run.coverage import CoverageTracker
 from padcheck.validation.run.messages import Task
+from padcheck.validation.run.simulation import SimulatorShare, fits_simulator
 from padcheck.validation.run.tally import Tally
 
-_MOST_REPLACEMENTS = 24
+_MAX_REPLACEMENTS = 24
 # However short the time, or builds alone could use it up.
-_LEAST_FUZZED = 20
+_MIN_FUZZED = 20
 # Once something has failed, the rest of a time is left for finding its trigger.
 _SEARCH_SHARE = 0.7
 
@@ -38,7 +36,7 @@ class Budget(NamedTuple):
     seconds: float = math.inf
 
 
-class Feed:
+class Scheduler:
     """These tasks, in order."""
 
     # When the time for the whole command is up.
@@ -63,7 +61,7 @@ class Feed:
         return ""
 
     def close(self) -> None:
-        """Records what the feed knows in the tally's results."""
+        """Records what the scheduler knows in the tally's results."""
 
 
 class _Slot(NamedTuple):
@@ -72,7 +70,7 @@ class _Slot(NamedTuple):
     for_simulator: bool
 
 
-class _Lane:
+class _TargetQueue:
     """One target's cases. A dropped case is replaced by one that depends only on it, so that the
     cases are the same however they are spread over workers and shards."""
 
@@ -86,7 +84,7 @@ class _Lane:
         budget: Budget,
         simulates: bool,
     ) -> None:
-        self._target, self.plan, self.reach = target, plan, Reach(plan)
+        self._target, self.plan, self.reach = target, plan, CoverageTracker(plan)
         self._cases, self._shard, self._limit = cases, shard, budget.cases
         self._simulator = SimulatorShare(budget.cases) if simulates else None
         # A baseline's cases that the plan lacks run after it, or first if time may run out.
@@ -138,7 +136,7 @@ class _Lane:
             return self._listed.pop(next(iter(self._listed)))
         while self._may_replace:
             slot = self._dropped.popleft()
-            if slot.attempt < _MOST_REPLACEMENTS:
+            if slot.attempt < _MAX_REPLACEMENTS:
                 slot = slot._replace(attempt=slot.attempt + 1)
                 other = self.plan.replacement(slot.planned, slot.attempt)
                 if other and other.id not in self._out:
@@ -178,13 +176,13 @@ class _Lane:
             pass
 
 
-class PlanFeed(Feed):
+class PlanScheduler(Scheduler):
     """Each target's plan in turns, after the cases that the baseline stores. With a time, the
     turn goes to the target that has had least of it."""
 
     def __init__(self, tally: Tally, budget: Budget, is_fuzzing: bool = False) -> None:
         self._tally, self._budget, self._is_fuzzing = tally, budget, is_fuzzing
-        self._lanes: dict[int, _Lane] = {}
+        self._queues: dict[int, _TargetQueue] = {}
         self._turns: deque[int] = deque()
         self._began = time.monotonic()
         self.end = self._began + budget.seconds
@@ -194,7 +192,9 @@ class PlanFeed(Feed):
         self, target: int, plan: Plan, listed: Sequence[Task], shard: Shard, simulates: bool
     ) -> None:
         cases = plan.endless() if self._is_fuzzing else plan.cases()
-        self._lanes[target] = _Lane(target, plan, cases, listed, shard, self._budget, simulates)
+        self._queues[target] = _TargetQueue(
+            target, plan, cases, listed, shard, self._budget, simulates
+        )
         self._turns.append(target)
         self.total += min(plan.length(), self._budget.cases or sys.maxsize) // shard.of
 
@@ -205,43 +205,43 @@ class PlanFeed(Feed):
         order = (
             self._turns
             if until == math.inf
-            else sorted(self._turns, key=lambda x: self._lanes[x].load)
+            else sorted(self._turns, key=lambda x: self._queues[x].load)
         )
         for target in order:
-            lane = self._lanes[target]
-            is_owed = self._is_fuzzing and lane.given < _LEAST_FUZZED
+            queue = self._queues[target]
+            is_owed = self._is_fuzzing and queue.given < _MIN_FUZZED
             is_due = is_owed or time.monotonic() < until
-            if is_due and self._tally.is_running(target) and (taken := lane.take()):
-                lane.given += 1
+            if is_due and self._tally.is_running(target) and (taken := queue.take()):
+                queue.given += 1
                 return taken._replace(until=math.inf if is_owed else until)
         return None
 
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
-        self._lanes[task.target].answered(task, outcome, seconds)
+        self._queues[task.target].answered(task, outcome, seconds)
 
     def work_ahead(self) -> bool:
         return self.end < math.inf and any(
-            self._tally.is_running(target) and lane.survey_one()
-            for target, lane in self._lanes.items()
+            self._tally.is_running(target) and queue.survey_one()
+            for target, queue in self._queues.items()
         )
 
     @property
     def digest(self) -> str:
-        lanes = self._lanes.values()
-        is_whole = all(lane.is_exhausted for lane in lanes)
-        return f"{sum(lane.digest for lane in lanes) % (1 << 64):016x}" if is_whole else ""
+        queues = self._queues.values()
+        is_whole = all(queue.is_exhausted for queue in queues)
+        return f"{sum(queue.digest for queue in queues) % (1 << 64):016x}" if is_whole else ""
 
     def close(self) -> None:
         has_budget = self._budget != Budget() and not self._is_fuzzing
-        for target, lane in self._lanes.items():
+        for target, queue in self._queues.items():
             if self._tally.is_running(target):
-                lane.finish_survey()
-                self._tally.subjects[target].coverage = lane.reach.coverage(
-                    has_budget and lane.is_cut, self._is_fuzzing
+                queue.finish_survey()
+                self._tally.subjects[target].coverage = queue.reach.coverage(
+                    has_budget and queue.is_cut, self._is_fuzzing
                 )
 
 
-def replay_feed(tally: Tally, cases: Sequence[Case]) -> Feed:
+def replay_scheduler(tally: Tally, cases: Sequence[Case]) -> Scheduler:
     """Each case once for each selected target of its operator."""
     tasks = []
     pairs = itertools.product({case.id: case for case in cases}.items(), tally.subjects.items())
@@ -253,4 +253,4 @@ def replay_feed(tally: Tally, cases: Sequence[Case]) -> Feed:
                 subject.simulator.skipped += 1
                 subject.simulator.reason = "too large for the simulator"
             tasks.append(Task(target, case_id, case, Effort.THOROUGH, for_simulator=is_small))
-    return Feed(tasks)
+    return Scheduler(tasks)

@@ -27,12 +27,12 @@ from padcheck.validation.generate.plan import Level, Plan, recipe_hash
 from padcheck.validation.ops.inside import admits
 from padcheck.validation.report.baseline import Baseline, BaselineFile
 from padcheck.validation.report.results import PlanRecord, Results
-from padcheck.validation.run.follow_ups import PASSABLE, follow_up
 from padcheck.validation.run.journal import Journal
-from padcheck.validation.run.liveness import while_answering
 from padcheck.validation.run.messages import INTERPRETED, Setup, Task
 from padcheck.validation.run.pool import Pool
-from padcheck.validation.run.scheduler import Budget, Feed, PlanFeed, Shard
+from padcheck.validation.run.retries import follow_up, while_answering
+from padcheck.validation.run.scheduler import Budget, PlanScheduler, Scheduler, Shard
+from padcheck.validation.run.simulation import PASSABLE
 from padcheck.validation.run.tally import Tally
 from padcheck.validation.run.triage.investigation import Allowance, Investigation
 from padcheck.validation.runtimes.arrays.choice import INTERPRETED_CHECKS
@@ -50,13 +50,13 @@ _SHRINK_SECONDS_AFTER_INTERRUPT, _TRIAGE_SECONDS_AFTER_INTERRUPT = 2.0, 6.0
 # So many cases show whether a target launches a Triton kernel.
 _TRITON_PROBES = 30
 # However short the time, so many of a target's cases run in the simulator.
-_LEAST_SIMULATED = 20
+_MIN_SIMULATED = 20
 # Where each failing step costs a worker that is slow to start, shrinking gets this many times
 # as long, and workers start ahead of need in the jobs that triage leaves idle.
-_SLOW_SHRINKING, _MOST_SPARES = 3, 7
+_SLOW_SHRINKING, _MAX_SPARES = 3, 7
 # A huge case holds a source and an output of just over 4 Gi elements each.
 _HUGE_CASE_ELEMENTS = 12 << 30
-_MOST_DRIVER_OUTPUT = 10
+_MAX_DRIVER_OUTPUT = 10
 _PACKAGES = ("numpy", "ml_dtypes", "pyopencl", "hypothesis")
 
 
@@ -95,7 +95,10 @@ def blank_results(command: str, device: DeviceInfo, seed: int) -> Results:
 
 
 class Session:
-    """Entering starts a worker, and raises BadInput or Unavailable if that cannot be done."""
+    """One run of a command, from starting the workers to the judged results.
+
+    Entering starts a worker, and raises BadInput or Unavailable if that cannot be done.
+    """
 
     def __init__(self, command: str, settings: Settings, watcher: Watcher) -> None:
         self.settings, self._command, self._watcher = settings, command, watcher
@@ -106,7 +109,7 @@ class Session:
 
     def __enter__(self) -> Self:
         try:
-            self.roster = self.pool.start()
+            self.loaded = self.pool.start()
             self._require_distinct_names()
             self.select_operators(self.settings.ops)
         except BaseException:
@@ -119,7 +122,7 @@ class Session:
 
     def _require_distinct_names(self) -> None:
         specs: dict[tuple[str, str], str] = {}
-        for info in self.roster.targets:
+        for info in self.loaded.targets:
             if (other := specs.setdefault((info.name, info.domain.op), info.spec)) != info.spec:
                 raise BadInput(f"{other} and {info.spec} have the same name; rename one")
 
@@ -127,42 +130,42 @@ class Session:
         """The targets of these operators; all of them for none."""
         wanted, known = (
             {op.lower() for op in ops},
-            list(map(str.lower, self.roster.operators_by_name)),
+            list(map(str.lower, self.loaded.operators_by_name)),
         )
-        if strangers := sorted(wanted.difference(known)):
-            raise BadInput(unknown("operator", strangers[0], known))
-        present = [info.domain.op.lower() for info in self.roster.targets]
+        if unknown_ops := sorted(wanted.difference(known)):
+            raise BadInput(unknown("operator", unknown_ops[0], known))
+        present = [info.domain.op.lower() for info in self.loaded.targets]
         self.select([index for index, op in enumerate(present) if not wanted or op in wanted])
         self.results.unfinished += [f"no target is for {op}" for op in sorted(wanted - {*present})]
 
     def select(self, selected: list[int]) -> None:
         """Begin new results, for the targets with these numbers."""
-        settings, roster = self.settings, self.roster
+        settings, loaded = self.settings, self.loaded
         self.selected = selected
         for index in selected:
             self._unless_interpreted(index)
-        self.targets = [roster.targets[index] for index in selected]
+        self.targets = [loaded.targets[index] for index in selected]
         subjects = {(info.name, info.domain.op) for info in self.targets}
         self.baseline, self._replaced = (
-            file.for_subjects(subjects, roster.operators_by_name) if file else Baseline()
+            file.for_subjects(subjects, loaded.operators_by_name) if file else Baseline()
             for file in (settings.baseline, settings.replaced)
         )
-        self.results = blank_results(self._command, roster.device, settings.seed)
+        self.results = blank_results(self._command, loaded.device, settings.seed)
         checks = [
             f"on the host, not on the device: {x.checks}"
-            if x.device.type == "host" != roster.device.type
+            if x.device.type == "host" != loaded.device.type
             else x.checks
             for x in self.targets
         ]
         self.results.memory_check = " | ".join(dict.fromkeys(checks))
         self.tally = Tally(
-            self.results, roster, selected, self.baseline, settings.max_failures, settings.simulates
+            self.results, loaded, selected, self.baseline, settings.max_failures, settings.simulates
         )
         self.tally.listed = {*self.baseline.cases, *self._replaced.cases}
 
     def _unless_interpreted(self, index: int) -> None:
         """A target that has Triton kernels at hand and launches none gets the host's whole plan."""
-        info = self.roster.targets[index]
+        info = self.loaded.targets[index]
         if info.device.type != "interpreter" or self._command == "replay":
             return
         outcomes = []
@@ -172,27 +175,29 @@ class Session:
                 return
         if any(outcome.status == "passed" for outcome in outcomes):
             checks = info.checks.replace(INTERPRETED_CHECKS, "")
-            self.roster.targets[index] = info._replace(device=host_info(), checks=checks)
+            self.loaded.targets[index] = info._replace(device=host_info(), checks=checks)
 
     def plan(self, index: int, level: Level = Level.QUICK) -> Plan:
-        info = self.roster.targets[index]
-        plan = Plan(self.roster.operators[index], info.domain, level, self.settings.seed)
+        info = self.loaded.targets[index]
+        plan = Plan(self.loaded.operators[index], info.domain, level, self.settings.seed)
         kind = info.device.type
         return plan._replace(simulated=kind == "simulator", interpreted=kind == "interpreter")
 
-    def _feed(self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool) -> PlanFeed:
-        feed = PlanFeed(self.tally, budget, is_fuzzing)
+    def _scheduler(
+        self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool
+    ) -> PlanScheduler:
+        scheduler = PlanScheduler(self.tally, budget, is_fuzzing)
         for index, info in zip(self.selected, self.targets, strict=True):
             simulates = info.can_be_simulated and self.settings.simulates
-            feed.add(
+            scheduler.add(
                 index, self.plan(index, level), self._listed(index, simulates), shard, simulates
             )
-        return feed
+        return scheduler
 
     def _listed(self, index: int, simulates: bool) -> list[Task]:
         """The baselines' cases inside the target's domain. One that the plan lacks is there to show
-        when its own fault is mended, so the baseline's other faults are waived in it."""
-        info, operator = self.roster.targets[index], self.roster.operators[index]
+        when its own fault is fixed, so the baseline's other faults are waived in it."""
+        info, operator = self.loaded.targets[index], self.loaded.operators[index]
         listed = [
             known
             for (name, _), known in (self._replaced.cases | self.baseline.cases).items()
@@ -206,7 +211,7 @@ class Session:
             tasks.append(Task(index, case.id, case, waived=waived, for_simulator=for_simulator))
         return tasks
 
-    def plan_feed(self, level: Level, shard: Shard, budget: Budget) -> PlanFeed:
+    def plan_scheduler(self, level: Level, shard: Shard, budget: Budget) -> PlanScheduler:
         subjects = [
             (x.name, x.domain, x.checks, x.device.type == "simulator") for x in self.targets
         ]
@@ -215,16 +220,16 @@ class Session:
         self.results.plan = PlanRecord(level.value, seed, recipe, *shard)
         if level is Level.HUGE and self.targets:
             itemsize = max(min(dtype.itemsize for dtype in x.domain.dtypes) for x in self.targets)
-            fitting = self.roster.device.memory // (_HUGE_CASE_ELEMENTS * itemsize)
+            fitting = self.loaded.device.memory // (_HUGE_CASE_ELEMENTS * itemsize)
             self.pool.jobs = max(min(self.pool.jobs, fitting), 1)
-        return self._feed(level, shard, budget, is_fuzzing=False)
+        return self._scheduler(level, shard, budget, is_fuzzing=False)
 
-    def fuzz_feed(self, seconds: float) -> PlanFeed:
-        return self._feed(Level.QUICK, Shard(), Budget(seconds=seconds), is_fuzzing=True)
+    def fuzz_scheduler(self, seconds: float) -> PlanScheduler:
+        return self._scheduler(Level.QUICK, Shard(), Budget(seconds=seconds), is_fuzzing=True)
 
-    def check(self, feed: Feed, journal: Journal | None = None) -> None:
+    def check(self, scheduler: Scheduler, journal: Journal | None = None) -> None:
         """Run the tasks. An interrupt or a lost device is recorded in the results, not raised."""
-        tally, self._end = self.tally, feed.end
+        tally, self._end = self.tally, scheduler.end
 
         follow_ups: deque[Task] = deque()
         simulated: Counter[int] = Counter()
@@ -232,16 +237,16 @@ class Session:
         def count(task: Task, outcome: Outcome, history: Sequence[Task], seconds: float) -> None:
             failure = tally.add(task, outcome, history)
             if not (task.is_follow_up or task.simulated):
-                feed.answered(task, outcome, seconds)
+                scheduler.answered(task, outcome, seconds)
             looks_past = bool(failure and (failure.known or self.settings.finds_every_kind))
-            is_owed = simulated[task.target] < _LEAST_SIMULATED
+            is_owed = simulated[task.target] < _MIN_SIMULATED
             if more := follow_up(task, outcome, looks_past, is_owed):
                 simulated[task.target] += more.simulated
                 follow_ups.append(more)
             self._watcher.checked(tally)
 
         def take() -> Task | None:
-            while task := follow_ups.popleft() if follow_ups else feed.take():
+            while task := follow_ups.popleft() if follow_ups else scheduler.take():
                 if not journal or task.key not in journal.done:
                     return task
                 outcome, done = journal.done.pop(task.key), tally.done
@@ -249,24 +254,24 @@ class Session:
                 self.results.summary.resumed += tally.done - done
             return None
 
-        stream = self.pool.run(take, tally.wants, feed.work_ahead)
+        stream = self.pool.run(take, tally.wants, scheduler.work_ahead)
         try:
             try:
-                for result in while_answering(self.pool, stream) if journal else stream:
+                for result in while_answering(stream, self.pool.dies_alone) if journal else stream:
                     if tally.is_running(result.task.target):
                         # A skip is not kept, so that --resume tries it again.
                         if journal and result.outcome.status != "skipped":
                             journal.add(result.task, result.outcome)
-                        count(*result)
+                        count(result.task, result.outcome, result.history, result.seconds)
                     if tally.is_over:
                         break
             finally:
                 stream.close()
                 if journal:
                     journal.flush()
-            feed.close()
+            scheduler.close()
             if self.results.plan:
-                self.results.plan = replace(self.results.plan, digest=feed.digest)
+                self.results.plan = replace(self.results.plan, digest=scheduler.digest)
         except KeyboardInterrupt:
             self._interrupted()
         except Unavailable as error:
@@ -302,9 +307,9 @@ class Session:
                 (task, failure), allowed = group.members[0], allowance
                 passed = {x: self.tally.passed[task.target, x] for x in (False, True)}
                 simulator = self.tally.subjects[task.target].simulator
-                is_slow = self.roster.targets[task.target].restarts_slowly
+                is_slow = self.loaded.targets[task.target].restarts_slowly
                 is_slow &= failure.kind in ("out_of_bounds", "crash", "timeout")
-                self.pool.spares = min(self.settings.jobs - 1, _MOST_SPARES) if is_slow else 0
+                self.pool.spares = min(self.settings.jobs - 1, _MAX_SPARES) if is_slow else 0
                 if is_slow:
                     allowed = allowance._replace(shrinking=_SLOW_SHRINKING * allowance.shrinking)
                 simulates = bool(simulator and not simulator.reason)
@@ -334,7 +339,7 @@ class Session:
         self.pool.restart()
         results, ledger = self.results, self.pool.ledger
         results.files = ledger.records
-        results.driver_output = list(self.pool.driver_output)[:_MOST_DRIVER_OUTPUT]
+        results.driver_output = list(self.pool.driver_output)[:_MAX_DRIVER_OUTPUT]
         if changed := ledger.changed():
             results.unfinished.append(f"{', '.join(changed[:5])} changed during the run")
         results.notes += [

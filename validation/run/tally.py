@@ -1,7 +1,5 @@
 """Counts outcomes into results, against a baseline, and says when a target has failed enough."""
 
-from __future__ import annotations
-
 import itertools
 import pickle
 from collections import Counter, defaultdict
@@ -25,18 +23,18 @@ from padcheck.validation.report.results import (
     UnexpectedPass,
     Waiver,
 )
-from padcheck.validation.run.follow_ups import simulator_has_judged
 from padcheck.validation.run.messages import Task
-from padcheck.validation.run.pool import Roster
+from padcheck.validation.run.pool import LoadedTargets
+from padcheck.validation.run.simulation import simulator_has_judged
 
-_MOST_TIMEOUTS = 3
-_MOST_SLOW_RESTARTS = 3
+_MAX_TIMEOUTS = 3
+_MAX_SLOW_RESTARTS = 3
 _MEMBERS_KEPT = 50_000
-_MOST_SKIPS = 20
+_MAX_SKIPS = 20
 # The simulator is given up for a type after so many cases that it could not judge, and for a
 # target after three times as many.
-_MOST_UNJUDGED = 2
-_MOST_SKIP_REASONS = 50
+_MAX_UNJUDGED = 2
+_MAX_SKIP_REASONS = 50
 
 
 class Member(NamedTuple):
@@ -80,18 +78,18 @@ class Tally:
     def __init__(
         self,
         results: Results,
-        roster: Roster,
+        loaded: LoadedTargets,
         selected: Sequence[int],
         baseline: Baseline,
         max_failures: int,
         simulates: bool = False,
     ) -> None:
-        self.results, self._roster, self.simulates = results, roster, simulates
+        self.results, self._loaded, self.simulates = results, loaded, simulates
         self._baseline, self._max_failures = baseline, max_failures
         self.subjects: dict[int, Subject] = {}
         for index in selected:
-            info = roster.targets[index]
-            left_out = info.domain.left_out(roster.operators[index].whole)
+            info = loaded.targets[index]
+            left_out = info.domain.left_out(loaded.operators[index].whole)
             variants = dict.fromkeys(info.variants, 0)
             self.subjects[index] = Subject(
                 info.name,
@@ -131,7 +129,7 @@ class Tally:
 
     def _simulator_can_judge(self, task: Task) -> bool:
         of_type, of_target = (self._unjudged[task.target, x] for x in (task.case.dtype, ""))
-        return of_type < _MOST_UNJUDGED and of_target < 3 * _MOST_UNJUDGED
+        return of_type < _MAX_UNJUDGED and of_target < 3 * _MAX_UNJUDGED
 
     def _in_simulator(self, task: Task) -> Simulation:
         simulation = self.subjects[task.target].simulator
@@ -147,7 +145,7 @@ class Tally:
         self._unjudged[task.target, ""] += 3 if outcome.kind == "timeout" else not simulation.passed
 
     def is_running(self, target: int) -> bool:
-        return self._roster.targets[target].name not in self._stopped
+        return self._loaded.targets[target].name not in self._stopped
 
     @property
     def is_over(self) -> bool:
@@ -187,8 +185,8 @@ class Tally:
             counts.skipped += 1
             _skip(subject, task, outcome)
             self._skips[subject.target] += outcome.status == "skipped"
-            if self._max_failures and self._skips[subject.target] == _MOST_SKIPS:
-                self.stop(subject.target, f"{_MOST_SKIPS} skips")
+            if self._max_failures and self._skips[subject.target] == _MAX_SKIPS:
+                self.stop(subject.target, f"{_MAX_SKIPS} skips")
         return None
 
     def _counts(self, task: Task, blamed: Case) -> Counts:
@@ -199,7 +197,7 @@ class Tally:
             return self._in_simulator(task)
         self.done += 1
         case = blamed if blamed.op == task.case.op else task.case
-        mode = self._roster.operators[task.target].mode_of(case)
+        mode = self._loaded.operators[task.target].mode_of(case)
         key = task.target, mode, blamed.dtype
         if key not in self._cells:
             self._cells[key] = Cell(mode=mode, dtype=blamed.dtype)
@@ -208,7 +206,7 @@ class Tally:
 
     def _pass(self, subject: Subject, task: Task, outcome: Outcome) -> None:
         known = self._baseline.cases.get((subject.target, task.id))
-        is_simulator = self._roster.targets[task.target].device.type == "simulator"
+        is_simulator = self._loaded.targets[task.target].device.type == "simulator"
         for kind, simulated in known.kinds.items() if known else ():
             if kind not in task.waived and (simulated == task.simulated or is_simulator):
                 case = task.case.to_json()
@@ -239,8 +237,8 @@ class Tally:
         key = failure.target, failure.op.lower(), failure.kind
         waivers = [x for x in self.results.waivers if (x.target, x.op.lower(), x.kind) == key]
         if waivers and blamed.expect == "pass" and blamed.op == failure.op:
-            operator = self._roster.operators[task.target]
-            found = profile(operator, operator.problem(blamed))
+            operator = self._loaded.operators[task.target]
+            found = profile(operator, operator.resolve(blamed))
             if waiver := next((each for each in waivers if each.trigger.holds(found)), None):
                 waiver.cases += 1
                 failure.known, failure.cause = True, waiver.trigger.words
@@ -260,13 +258,13 @@ class Tally:
             return
         self._new[name] += 1
         self._timeouts[name] += failure.kind == "timeout"
-        if self._roster.targets[member.task.target].restarts_slowly:
+        if self._loaded.targets[member.task.target].restarts_slowly:
             self._slow_restarts[name] += failure.kind in ("out_of_bounds", "crash")
         if self._max_failures and name not in self._stopped:
-            if self._timeouts[name] >= _MOST_TIMEOUTS:
-                self.stop(name, f"{_MOST_TIMEOUTS} timeouts")
-            elif self._slow_restarts[name] >= _MOST_SLOW_RESTARTS:
-                self.stop(name, f"{_MOST_SLOW_RESTARTS} faults that each cost a new worker")
+            if self._timeouts[name] >= _MAX_TIMEOUTS:
+                self.stop(name, f"{_MAX_TIMEOUTS} timeouts")
+            elif self._slow_restarts[name] >= _MAX_SLOW_RESTARTS:
+                self.stop(name, f"{_MAX_SLOW_RESTARTS} faults that each cost a new worker")
             elif self._new[name] >= self._max_failures:
                 self.stop(name, f"--max-failures {self._max_failures}")
 
@@ -279,7 +277,7 @@ class Tally:
 
 def _skip(subject: Subject, task: Task, outcome: Outcome) -> None:
     declared, reason = outcome.status == "limited", outcome.message
-    if len(subject.skips) >= _MOST_SKIP_REASONS and not declared:
+    if len(subject.skips) >= _MAX_SKIP_REASONS and not declared:
         reason = "other reasons"
     for skip in subject.skips:
         if skip.reason == reason:

@@ -187,7 +187,7 @@ class Worker:
                         abilities.has_guards,
                         target.variants(runtime),
                         abilities.restarts_slowly,
-                        target.lacks_alignment,
+                        target.memory_may_cause(runtime),
                         checker.tolerances,
                         can_be_simulated=is_opencl and not abilities.is_simulated,
                     )
@@ -205,7 +205,7 @@ class Worker:
 
     def _check(self, checker: Checker, task: Task) -> Outcome:
         printed.take(self._log, 0)
-        checker.is_aligned, self._has_interpreted = task.is_aligned, False
+        checker.plain_memory, self._has_interpreted = task.plain_memory, False
         try:
             outcome = self._in_sequence(checker, task)
         except (BadInput, Unavailable):

@@ -1,6 +1,4 @@
-"""Where kernels run. A runtime's own packages are imported only when it is opened."""
-
-from __future__ import annotations
+"""Run kernels somewhere: the host, OpenCL, CUDA or an agent. Each is imported as it is opened."""
 
 import importlib.util
 import os

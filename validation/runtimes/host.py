@@ -1,7 +1,5 @@
 """The host: numpy arrays on pages between guards."""
 
-from __future__ import annotations
-
 import os
 import platform
 from collections.abc import Sequence
@@ -25,8 +23,8 @@ from padcheck.validation.runtimes.runtime import (
 )
 
 HOST = "host"
-LEAST_CANARY = 1024
-_MOST_PAGES_KEPT = 32
+MIN_CANARY = 1024
+_MAX_PAGES_KEPT = 32
 # A guard is address space only. It is wide, so that an index that is off by whole rows still
 # lands in it, but not for each of a thousand inputs: address space can be limited too.
 _WIDE_GUARD, _NARROW_GUARD = 4 << 20, 64 << 10
@@ -50,8 +48,8 @@ def page_margins(request: Request, page: int = PAGE) -> Margins:
     """The canaries that fill a block's pages, with one end against a guard if that is asked for."""
     size, slack = request.size, request.slack
     if request.guard is Guard.NONE:
-        back = LEAST_CANARY + slack
-        return Margins(LEAST_CANARY, back + -(LEAST_CANARY + size + back) % page)
+        back = MIN_CANARY + slack
+        return Margins(MIN_CANARY, back + -(MIN_CANARY + size + back) % page)
     spare = -(size + slack) % page if size + slack else page
     back = spare if request.guard is Guard.FRONT else -(size + slack) % request.alignment
     return Margins(spare - back, slack + back)
@@ -79,7 +77,7 @@ class HostRuntime(Runtime):
 
     def _pages(self, slot: int, count: int, guard: int) -> Array:
         try:
-            if count <= _MOST_PAGES_KEPT:
+            if count <= _MAX_PAGES_KEPT:
                 return self._kept[guard](slot, count)
             return guarded_pages(count, guard)
         except MemoryError:

@@ -1,7 +1,5 @@
 """What to say of a compiler, an emulator or a link that is not installed."""
 
-from __future__ import annotations
-
 from padcheck.validation.case.errors import Unavailable
 
 _DEBIAN_PACKAGES = {

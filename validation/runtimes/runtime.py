@@ -1,7 +1,5 @@
 """The one interface between the checker and a place where kernels run."""
 
-from __future__ import annotations
-
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence

@@ -1,1 +1,1 @@
-"""What gets checked: a user's functions, the built-in libraries, or padcheck itself."""
+"""Declare and load what is checked: a user's functions, other libraries, padcheck's kernels."""

@@ -16,18 +16,19 @@ from padcheck.reference.dtypes import DEFAULT_TYPES, DataType, data_type
 from padcheck.reference.tensor_info import MAX_RANK
 from padcheck.validation.case.domain import FREEDOMS, Domain, Strided
 from padcheck.validation.case.errors import BadInput, unknown
+from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.ops.arguments.argument import Argument
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.declared import DeclaredOperator, declared_operator
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.targets.command import CommandTarget
-from padcheck.validation.targets.target import ArrayTarget, KernelTarget, Target, Tolerance
+from padcheck.validation.targets.target import ArrayTarget, KernelTarget, Target
 
 _T = TypeVar("_T")
 Decorator = Callable[[Callable[..., Any]], Target]
 _RANKS = tuple(range(1, MAX_RANK + 1))
-_MOST_SLACK = 1 << 16
+_MAX_SLACK = 1 << 16
 
 
 class DomainOptions(TypedDict, total=False):
@@ -177,8 +178,10 @@ def declare(
         raise BadInput(f"ties must be 'even' or 'any', not {options['ties']!r}")
     if not callable(options.get("where") or bool):
         raise BadInput("where must be a function that takes a case")
-    tolerance = Tolerance(options.get("ties") != "even", not options.get("nan_payloads", True))
-    slack = _whole_number("read_slack", options.get("read_slack", 0), 0, _MOST_SLACK)
+    tolerance = Tolerance(
+        options.get("ties") != "even", not options.get("nan_payloads", True), True
+    )
+    slack = _whole_number("read_slack", options.get("read_slack", 0), 0, _MAX_SLACK)
     folder, named = target_folder(), _listed(options.get("files", ()))
     files = tuple(os.path.abspath(os.path.join(folder, file)) for file in named)
 

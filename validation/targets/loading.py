@@ -119,7 +119,8 @@ def load_targets(spec: Spec) -> list[Loaded]:
     if spec.path:
         keyed = _by_key(spec.source, *import_file(spec.path, spec.source))
     else:
-        keyed = _by_key(spec.source, _import_library(spec.source), ())
+        module = _import_library(spec.source)
+        keyed = _by_key(spec.source, module, vars(module).get("TARGETS", ()))
     if spec.wanted and spec.wanted not in keyed:
         raise BadInput(f"{spec.source}: {unknown('target', spec.wanted, keyed)}")
     keys = {target: key for key, target in reversed(keyed.items())}

@@ -21,12 +21,12 @@ from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.case.outcome import Failed
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.hints import Hints
-from padcheck.validation.ops.resolved import Problem, Role
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase, Role
 from padcheck.validation.ops.sampler import Sampler
 from padcheck.validation.runtimes import OWN_ARRAYS
 from padcheck.validation.runtimes.runtime import Runtime
-from padcheck.validation.targets.target import Run, Target, Tolerance
+from padcheck.validation.targets.target import Run, Target
 
 OWN = "padcheck"
 SPLIT, FUNCTION = "split windows", "function"
@@ -68,10 +68,10 @@ class OwnTarget(Target):
         arguments = self.operator.form.keywords(self._written(case))
         return configured(case.op, inputs, outputs, arguments, _context(runtime))
 
-    def operator_for(self, problem: Problem, runtime: Runtime) -> DeviceOperator:
-        inputs, outputs = ([x.info for x in side] for side in (problem.inputs, problem.outputs))
+    def operator_for(self, resolved: ResolvedCase, runtime: Runtime) -> DeviceOperator:
+        inputs, outputs = ([x.info for x in side] for side in (resolved.inputs, resolved.outputs))
         try:
-            return self._configured(problem.case, inputs, outputs, runtime)
+            return self._configured(resolved.case, inputs, outputs, runtime)
         except (InvalidArgument, AssertionError) as refusal:
             raise Failed("wrong_verdict", f"a valid call was refused: {refusal}") from None
 
@@ -86,7 +86,7 @@ class OwnTarget(Target):
             raise Failed("wrong_verdict", str(disagreement)) from None
         if rule is None:
             try:
-                self.operator.problem(case)
+                self.operator.resolve(case)
             except InvalidArgument as refusal:
                 rule = refusal.rule if refusal.rule in _RULES_OF_CASES else None
         if rule is None:
@@ -95,7 +95,9 @@ class OwnTarget(Target):
             raise Failed("wrong_verdict", f"the call was refused by rule {rule}, not {case.rule}")
 
     def variants(self, runtime: Runtime) -> list[str]:
-        case = draw(self.operator, Sampler(self.domain, random.Random(0).randrange, 64), Hints())
+        case = draw(
+            self.operator, Sampler(self.domain, random.Random(0).randrange, 64), PartialCase()
+        )
         assert case is not None
         infos = self.operator.form.infos(case, self.operator.call(case))
         arguments = self.operator.form.keywords(self._written(case))
@@ -108,14 +110,14 @@ class OwnTarget(Target):
         return tuple(_context(runtime)._over_limits) if runtime.queue else ()
 
     def runs(
-        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+        self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
         """Split windows and the public function cost more than all the variants together."""
 
         def run(variant: str, launch: Callable[[Sequence[Tensor]], None]) -> Run:
-            return Run(variant, lambda: launch(_tensors(problem, runtime)))
+            return Run(variant, lambda: launch(_tensors(resolved, runtime)))
 
-        operator = self.operator_for(problem, runtime)
+        operator = self.operator_for(resolved, runtime)
         chosen, variants, fitting = operator.variant, operator.variants, []
         yield run(chosen, operator.run_op)
         if operator.window.size > _HUGE_ELEMENTS:  # each run takes a minute to compare
@@ -129,12 +131,12 @@ class OwnTarget(Target):
                 # run_op's checks of its arguments are the same for every variant.
                 yield run(variant, operator._launcher())
         luck = chance.random() if chance else 0
-        chance = chance or random.Random(problem.case.id)
+        chance = chance or random.Random(resolved.case.id)
         if luck < 1 / 3 and operator.window.size > 1:
             operator.force(chance.choice([chosen, *fitting]))
             yield run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
         if luck < 1 / 20:
-            yield Run(FUNCTION, lambda: self.bound(problem, runtime)())
+            yield Run(FUNCTION, lambda: self.bound(resolved, runtime)())
 
     def _has_time(self, runtime: Runtime, chance: random.Random | None) -> bool:
         """For the variants that take longer to prepare than the rest of a case takes to check."""
@@ -142,22 +144,22 @@ class OwnTarget(Target):
             return True
         return chance.random() * self.operator.own_cases < _COSTLY_CASES
 
-    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
+    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
         """The operator's public function."""
         views = [
             runtime.view(x.block, x.box if x.role is Role.IN_PLACE else x.info.layout, x.info.dtype)
-            for x in (*problem.inputs, *problem.outputs)
+            for x in (*resolved.inputs, *resolved.outputs)
         ]
-        keywords = {**self.operator.form.keywords(self._written(problem.case)), **self.keywords}
+        keywords = {**self.operator.form.keywords(self._written(resolved.case)), **self.keywords}
         if name := self.operator.constant_name:
-            keywords[name] = problem.arguments[name]
-        quantizations = [x.info.quantization for x in (*problem.inputs, *problem.outputs)]
-        count = len(problem.inputs)
-        return called(problem.case.op, views[:count], views[count:], keywords, quantizations)
+            keywords[name] = resolved.arguments[name]
+        quantizations = [x.info.quantization for x in (*resolved.inputs, *resolved.outputs)]
+        count = len(resolved.inputs)
+        return called(resolved.case.op, views[:count], views[count:], keywords, quantizations)
 
 
-def _tensors(problem: Problem, runtime: Runtime) -> list[Tensor]:
-    operands = *problem.inputs, *problem.outputs
+def _tensors(resolved: ResolvedCase, runtime: Runtime) -> list[Tensor]:
+    operands = *resolved.inputs, *resolved.outputs
     return [Tensor(x.info, runtime.allocation(x.block), runtime.queue) for x in operands]
 
 
@@ -187,7 +189,6 @@ def own_target(op: str, name: str = OWN) -> OwnTarget:
         domain=replace(OPERATORS[op].whole, invalid=True),
         arrays=OWN_ARRAYS,
         function=vars(device)[op],
-        tolerance=Tolerance(ties=False, quieted_nans=False),
     )
 
 

@@ -27,23 +27,21 @@ from padcheck.validation.targets.provenance.places import is_users
 from padcheck.validation.targets.target import Target
 
 _Cached = type(functools.cache(int))
-_PLAIN = (
-    *(
-        types.NoneType,
-        int,
-        float,
-        complex,
-        str,
-        bytes,
-        bytearray,
-        range,
-        slice,
-        PurePath,
-        enum.Enum,
-    ),
-    *(np.ndarray, np.generic, np.dtype, np.ufunc, functools.partial, _Cached),
-    *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType),
+_DATA = (
+    types.NoneType,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    bytearray,
+    range,
+    slice,
+    PurePath,
+    enum.Enum,
 )
+_CODE = type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, functools.partial
+_PLAIN = *_DATA, *_CODE, _Cached, np.ndarray, np.generic, np.dtype, np.ufunc
 _DEEPEST = 6
 
 

@@ -1,12 +1,8 @@
 """`padcheck new`: a kernel and its target, working if there is one for the operator."""
 
-from __future__ import annotations
-
 import shlex
 from enum import StrEnum
-from importlib import resources
 from pathlib import Path
-from string import Template
 
 from padcheck.validation.case.errors import BadInput
 from padcheck.validation.case.json_files import write_file
@@ -22,34 +18,73 @@ class StarterKind(StrEnum):
     AGENT = "agent"
 
 
-# A Triton kernel is in the target's own file.
-_KERNEL_SUFFIXES = {
-    StarterKind.OPENCL: ".cl",
-    StarterKind.C: ".c",
-    StarterKind.CUDA: ".cu",
-    StarterKind.AGENT: ".c",
+# The language of each kind's kernel, and its suffix. A Triton kernel is in the target's own file.
+_KERNELS = {
+    StarterKind.OPENCL: ("opencl", ".cl"),
+    StarterKind.C: ("c", ".c"),
+    StarterKind.CUDA: ("cuda", ".cu"),
+    StarterKind.AGENT: ("c", ".c"),
 }
-_TEMPLATES = resources.files(__package__) / "starters"
+# The domains of the kernels that work as they are written.
+_DOMAINS = {
+    "pad": ", ranks=[2], wide=True",
+    "transpose": ', ranks=[2], arguments={"axes": [[1, 0]]}',
+}
+_MORE_DOMAINS = {
+    StarterKind.OPENCL: {
+        "copy": ", ranks=[2], strided=True",
+        "concatenate": "",
+        "fill_border": ', modes=["constant", "replicate"], ranks=[3]',
+    },
+    StarterKind.TRITON: {
+        "pad": ', modes=["constant"], ranks=[2]',
+        "transpose": ', dtypes=["uint8", "float16", "float32"]' + _DOMAINS["transpose"],
+    },
+}
+_HEAD = '''"""A padcheck target for a {op} kernel.
+
+Check it with: {command}
+"""
+
+'''
 
 
-def _text(kind: StarterKind, op: str, suffix: str) -> str:
-    """The working one, else the kind's blank one with the operator's names filled in."""
-    working = _TEMPLATES / f"{kind}_{op}{suffix}"
-    if working.is_file():
-        return working.read_text(encoding="utf-8")
+def _texts(op: str, path: Path, kind: StarterKind, domain: str | None) -> dict[Path, str]:
+    """The target's file, and then any kernel's. With no `domain`, the kernel is a blank one."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "starters"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    language, suffix = _KERNELS.get(kind, ("", ""))
     names = [name for name, each in OPERATORS[op].arguments.items() if not each.IS_PLACEMENT]
-    blank = Template((_TEMPLATES / f"{kind}{suffix}").read_text(encoding="utf-8"))
-    return blank.substitute(op=op, arguments=", ".join(names) or "none")
+    kernel_file = f"{language}{suffix}" if domain is None else f"{language}_{op}{suffix}"
+    environment.globals |= {
+        "op": op,
+        "arguments": ", ".join(names) or "none",
+        "is_working": domain is not None,
+        "domain": ', dtypes=["float32"]' if domain is None else domain,
+        "kernel": f"my_{op}" if domain is None else op,
+        "kernel_file": kernel_file,
+    }
+    head = _HEAD.format(op=op, command="padcheck fuzz --target THIS_FILE.py --time 10")
+    texts = {path: head + environment.get_template(f"{kind}.py.jinja").render()}
+    if suffix:
+        template = environment.select_template([f"{kind}{suffix}.jinja", kernel_file])
+        texts[path.with_suffix(suffix)] = template.render()
+    return texts
 
 
 def write_starter(op: str, path: Path, kind: StarterKind = StarterKind.OPENCL) -> list[str]:
     """Write the files, and return what to tell the user."""
     if path.suffix != ".py":
         raise BadInput(f"{path}: the name must end in .py")
-    files, kernel = {path: _text(kind, op, ".py.txt")}, path
-    if suffix := _KERNEL_SUFFIXES.get(kind):
-        kernel = path.with_suffix(suffix)
-        files[kernel] = _text(kind, op, suffix)
+    domain = (_DOMAINS | _MORE_DOMAINS.get(kind, {})).get(op)
+    files = _texts(op, path, kind, domain)
+    kernel = list(files)[-1]
     for destination in files:
         if destination.exists() or destination.is_symlink():
             raise BadInput(f"{destination} exists, and is left as it is; choose another name")
@@ -62,7 +97,7 @@ def write_starter(op: str, path: Path, kind: StarterKind = StarterKind.OPENCL) -
         lines.append(f"wrote {header} (all that an agent needs of padcheck)")
     for destination, text in files.items():
         write_file(destination, text)
-    if not (_TEMPLATES / f"{kind}_{op}.py.txt").is_file():
+    if domain is None:
         lines.append(f"the kernel's body in {kernel} is yours to fill in; until then it fails")
     command = shlex.join(["padcheck", "fuzz", "--target", str(path), "--time", "10"])
     return [*lines, f"next: {command}"]

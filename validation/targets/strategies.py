@@ -15,20 +15,20 @@ from padcheck.validation.generate.search import sampler_for
 from padcheck.validation.ops.builtin.copying import COPY
 from padcheck.validation.ops.builtin.pad import PAD
 from padcheck.validation.ops.drawing import draw as draw_case
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 from padcheck.validation.targets.declaring import DomainOptions, declared_domain, operator_of
 from padcheck.validation.targets.target import Target
 
 _T = TypeVar("_T")
-_MOST_ELEMENTS = 4096
+_MAX_ELEMENTS = 4096
 
 
 def _sampled(domain: Domain, make: Callable[[Sampler], _T]) -> st.SearchStrategy[_T]:
     @st.composite
     def padcheck_values(draw: st.DrawFn) -> _T:
-        return make(sampler_for(draw, domain, _MOST_ELEMENTS, []))
+        return make(sampler_for(draw, domain, _MAX_ELEMENTS, []))
 
     return padcheck_values()
 
@@ -48,11 +48,13 @@ def cases(
 
     def is_kept(case: Case | None) -> bool:
         try:
-            return bool(case and (not where or where(operator.problem(case).for_target())))
+            return bool(case and (not where or where(operator.resolve(case).for_target())))
         except Unsupported:
             return False
 
-    drawn: st.SearchStrategy[Any] = _sampled(inside, lambda x: draw_case(operator, x, Hints()))
+    drawn: st.SearchStrategy[Any] = _sampled(
+        inside, lambda x: draw_case(operator, x, PartialCase())
+    )
     return drawn.filter(is_kept).map(Case.to_json)
 
 
@@ -65,7 +67,7 @@ def shapes(
 ) -> st.SearchStrategy[tuple[int, ...]]:
     """Shapes whose extents favour the edges of vectors and tiles."""
     domain = declared_domain(COPY, {"ranks": ranks, "empty": empty})
-    return _sampled(domain, lambda sampler: sampler.shape(Hints()))
+    return _sampled(domain, lambda sampler: sampler.shape(PartialCase()))
 
 
 def layouts(
@@ -74,7 +76,7 @@ def layouts(
     """(strides, offset) in elements. An `output` layout never overlaps itself."""
 
     def layout(sampler: Sampler) -> tuple[tuple[int, ...], int]:
-        spec = sampler.tensor(tuple(shape), DataType.UINT8, Hints(), is_output=output)
+        spec = sampler.tensor(tuple(shape), DataType.UINT8, PartialCase(), is_output=output)
         info = spec.info(DataType.UINT8)
         return info.strides, info.offset
 
@@ -88,8 +90,8 @@ def paddings(
     domain = declared_domain(
         PAD, {"modes": [mode], "wide": wide, "cropping": cropping, "empty": 0 in shape}
     )
-    hints = Hints(DataType.UINT8, shape=tuple(shape))
+    fixed = PartialCase(DataType.UINT8, shape=tuple(shape))
     drawn: st.SearchStrategy[Any] = _sampled(
-        domain, lambda sampler: draw_case(PAD, sampler, hints, 1)
+        domain, lambda sampler: draw_case(PAD, sampler, fixed, 1)
     )
     return drawn.filter(bool).map(lambda case: case.to_json()["padding"])

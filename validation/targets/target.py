@@ -1,7 +1,5 @@
 """A target: a function under test, the domain that it declares, and how it is called."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import Domain
-from padcheck.validation.case.outcome import Failed
+from padcheck.validation.case.outcome import Failed, Kind, Tolerance
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.runtime import Runtime
 
@@ -25,15 +23,6 @@ class Run(NamedTuple):
 
     variant: str
     launch: Callable[[], object]
-
-
-class Tolerance(NamedTuple):
-    """Where a target may differ from the golden model."""
-
-    ties: bool = True
-    nan_payloads: bool = False
-    # On a runtime that quiets signalling NaNs by itself, in a kernel that holds them as floats.
-    quieted_nans: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,10 +53,13 @@ class Target:
         """Of every block, beyond that of its elements."""
         return 1 if self.domain.strided else ALLOCATOR_ALIGNMENT
 
-    @property
-    def lacks_alignment(self) -> bool:
-        """Whether its blocks are aligned less than it may assume, for the sake of exact guards."""
-        return not self.domain.strided and self.alignment < ALLOCATOR_ALIGNMENT
+    def memory_may_cause(self, runtime: Runtime) -> tuple[Kind, ...]:
+        """The failures that may only mean that it relies on memory as an allocator gives it."""
+        if runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
+            return () if self.has_many_runs else ("error", "unwritten")
+        if not self.domain.strided and self.alignment < ALLOCATOR_ALIGNMENT:
+            return "error", "unwritten", "wrong_value", "crash"
+        return ()
 
     @property
     def has_many_runs(self) -> bool:
@@ -92,16 +84,16 @@ class Target:
         return ()
 
     def runs(
-        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+        self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
         """With a `chance`, costly runs may be left to it."""
-        yield Run("", lambda: self.bound(problem, runtime)())
+        yield Run("", lambda: self.bound(resolved, runtime)())
 
-    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
+    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
         """The function with its arguments."""
-        inputs = [given_view(operand, runtime) for operand in problem.inputs]
-        outputs = [given_view(operand, runtime) for operand in problem.outputs]
-        return partial(self._call, runtime, problem.for_target(), inputs, outputs)
+        inputs = [given_view(operand, runtime) for operand in resolved.inputs]
+        outputs = [given_view(operand, runtime) for operand in resolved.outputs]
+        return partial(self._call, runtime, resolved.for_target(), inputs, outputs)
 
     def _call(self, runtime: Runtime, case: Any, inputs: list[Any], outputs: list[Any]) -> Any:
         return self.function(case, inputs, outputs)
@@ -137,26 +129,26 @@ class ArrayTarget(Target):
         unguarded = "an output that the target allocates itself is not guarded"
         return f"inputs: {super().checks(runtime)}; {unguarded}"
 
-    def bound(self, problem: Problem, runtime: Runtime) -> Callable[[], Any]:
-        inputs = [given_view(operand, runtime) for operand in problem.inputs]
-        for output in problem.outputs:
+    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
+        inputs = [given_view(operand, runtime) for operand in resolved.inputs]
+        for output in resolved.outputs:
             if output.role is Role.IN_PLACE:
                 handed = runtime.view if self.domain.strided else runtime.dense
-                inputs.append(handed(output.block, output.box, problem.dtype))
-        return partial(self.function, problem.for_target(), inputs)
+                inputs.append(handed(output.block, output.box, resolved.dtype))
+        return partial(self.function, resolved.for_target(), inputs)
 
     def runs(
-        self, problem: Problem, runtime: Runtime, chance: random.Random | None
+        self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
-        yield Run("", partial(self._store_results, problem, runtime))
+        yield Run("", partial(self._store_results, resolved, runtime))
 
-    def _store_results(self, problem: Problem, runtime: Runtime) -> None:
-        returned = self.bound(problem, runtime)()
+    def _store_results(self, resolved: ResolvedCase, runtime: Runtime) -> None:
+        returned = self.bound(resolved, runtime)()
         if returned is None:
             raise Failed("error", "the target returned None; an array target returns its result")
         results = returned if isinstance(returned, list | tuple) else [returned]
-        if len(results) != len(problem.outputs):
-            count = len(problem.outputs)
+        if len(results) != len(resolved.outputs):
+            count = len(resolved.outputs)
             raise Failed("wrong_value", f"the target returned {len(results)} results, not {count}")
-        for output, result in zip(problem.outputs, results, strict=True):
-            runtime.store(output.block, output.box, problem.dtype, result)
+        for output, result in zip(resolved.outputs, results, strict=True):
+            runtime.store(output.block, output.box, resolved.dtype, result)

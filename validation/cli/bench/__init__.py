@@ -1,1 +1,1 @@
-"""Bandwidth beside the roof and the peers, and the speed of the harness itself."""
+"""Time kernels beside the roof, which is a plain copy, and beside other libraries."""

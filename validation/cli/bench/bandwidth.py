@@ -1,7 +1,5 @@
 """Times one workload: padcheck, targets, peers and the roof. Each output is checked first."""
 
-from __future__ import annotations
-
 import dataclasses
 import time
 import warnings
@@ -14,15 +12,13 @@ import msgspec
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.validation.check.expected import Scene
-from padcheck.validation.check.pieces import Excuses
+from padcheck.validation.check.expected import ExpectedMemory
+from padcheck.validation.check.pieces import same_bytes
 from padcheck.validation.cli.bench.contestant import Contestant, Timing, median_seconds
-from padcheck.validation.cli.bench.images import Images, same_bytes
-from padcheck.validation.cli.bench.peers import Peer, peer_view
+from padcheck.validation.cli.bench.peers import Peer
 from padcheck.validation.cli.bench.preparation import Ready
 from padcheck.validation.cli.bench.roof import roof_copies
 from padcheck.validation.cli.bench.subjects import entered, plain_runtime
-from padcheck.validation.cli.bench.workloads import RANDOM
 from padcheck.validation.runtimes import OWN_ARRAYS
 from padcheck.validation.runtimes.runtime import Runtime
 from padcheck.validation.targets.own import OWN, own_target
@@ -33,7 +29,7 @@ _Entry: TypeAlias = tuple[Contestant | None, Timing]
 
 
 class Measurement(msgspec.Struct):
-    """`roof` is in bytes a second. The standard rings have none, and are shown as times."""
+    """All timings of one workload. `roof` is in bytes a second, and a ring has none."""
 
     name: str
     case: dict[str, Any]
@@ -56,16 +52,16 @@ class Measurement(msgspec.Struct):
         return min(times) / seconds if times and seconds else None
 
 
-def _is_close(actual: Array, expected: Array, scene: Scene) -> bool:
+def _is_close(actual: Array, expected: Array, memory: ExpectedMemory) -> bool:
     """Libraries may quiet a NaN, or round a tie the other way; that does not void their time."""
-    if (actual.size, actual.dtype) != (expected.size, scene.dtype.storage):
+    if (actual.size, actual.dtype) != (expected.size, memory.dtype.storage):
         return False
     actual = actual.reshape(expected.shape)
     if same_bytes(np.ascontiguousarray(actual), np.ascontiguousarray(expected)):
         return True
     differs = actual.view(expected.dtype) != expected
     got, wanted = actual[differs], expected[differs].view(actual.dtype)
-    if scene.problem.requantizes:
+    if memory.resolved.requantizes:
         return bool((abs(got.astype(int) - wanted) <= 1).all())
     with np.errstate(invalid="ignore"):
         return bool(((got != got) & (wanted != wanted)).all())
@@ -84,9 +80,9 @@ def _gap(error: Exception) -> Timing:
     return Timing(note=f"{type(error).__name__}: {error}".splitlines()[0][:200])
 
 
-def _called(scene: Scene, peer: Peer) -> _Called:
+def _called(memory: ExpectedMemory, peer: Peer) -> _Called:
     try:
-        contestant = peer(peer_view(scene.problem), scene.arrays)
+        contestant = peer(memory.resolved.for_target(), memory.arrays)
         began = time.perf_counter()
         results = contestant.call()
         contestant.wait(results)
@@ -95,24 +91,24 @@ def _called(scene: Scene, peer: Peer) -> _Called:
     return _Called(contestant, Timing(first_call=time.perf_counter() - began), results)
 
 
-def _checked(scene: Scene, called: _Called) -> _Entry:
+def _checked(memory: ExpectedMemory, called: _Called) -> _Entry:
     contestant, timing, results = called
     if contestant is None:
         return None, timing
     try:
-        pairs = list(zip(contestant.fetch(results), scene.expected, strict=True))
+        pairs = list(zip(contestant.fetch(results), memory.expected, strict=True))
     except Exception as error:
         return None, _gap(error)
-    if all(_is_close(actual, expected, scene) for actual, expected in pairs):
+    if all(_is_close(actual, expected, memory) for actual, expected in pairs):
         return contestant, timing
     return None, Timing(note="wrong output", is_wrong=True)
 
 
-def _peers_entered(scene: Scene, peers: Mapping[str, Peer]) -> dict[str, _Entry]:
+def _peers_entered(memory: ExpectedMemory, peers: Mapping[str, Peer]) -> dict[str, _Entry]:
     """Fetching gigabytes takes longer than timing them, so the peers are checked side by side."""
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor() as threads:
-        called = [_called(scene, peer) for peer in peers.values()]
-        return dict(zip(peers, threads.map(partial(_checked, scene), called), strict=True))
+        called = [_called(memory, peer) for peer in peers.values()]
+        return dict(zip(peers, threads.map(partial(_checked, memory), called), strict=True))
 
 
 class Bench:
@@ -123,25 +119,24 @@ class Bench:
         self.runtime = plain_runtime(OWN_ARRAYS, device)
         self._others: dict[Target, Runtime] = {}
 
-    def _target_entered(self, scene: Scene, target: Target) -> tuple[Contestant, Timing]:
+    def _target_entered(self, memory: ExpectedMemory, target: Target) -> tuple[Contestant, Timing]:
         if target not in self._others:
             self._others[target] = plain_runtime(target.arrays, self._device)
-        tolerant = Images(scene.problem, Excuses(*target.tolerance))
+        tolerant = ExpectedMemory(memory.resolved, target.tolerance)
         return entered(tolerant, target, self._others[target], is_own=False)
 
     def measure(
         self, ready: Ready, targets: Sequence[Target], peers: Mapping[str, Peer]
     ) -> Measurement:
-        workload, scene, moved, is_ring = ready
+        workload, memory, moved, is_ring = ready
         own = own_target(workload.case.op)
         if self.runtime.queue and workload.case.op in INDEXED:  # no peer on a GPU waits either
             own = dataclasses.replace(own, keywords={"check_indices": False})
-        subjects = {OWN: entered(scene, own, self.runtime, is_own=True)}
-        subjects |= {target.name: self._target_entered(scene, target) for target in targets}
-        others = _peers_entered(scene, peers)
+        subjects = {OWN: entered(memory, own, self.runtime, is_own=True)}
+        subjects |= {target.name: self._target_entered(memory, target) for target in targets}
+        others = _peers_entered(memory, peers)
 
-        has_roof = not is_ring or workload.group == RANDOM
-        copies, copied = roof_copies(self.runtime.queue, moved) if has_roof else ([], 0)
+        copies, copied = ([], 0) if is_ring else roof_copies(self.runtime.queue, moved)
         entries = [*subjects.values(), *others.values()]
         timed = [(each, timing) for each, timing in entries if each and not timing.note]
         medians = median_seconds([*(each for each, _ in timed), *copies])
@@ -150,7 +145,7 @@ class Bench:
         return Measurement(
             workload.name,
             workload.case.to_json(),
-            own.operator_for(scene.problem, self.runtime).variant,
+            own.operator_for(memory.resolved, self.runtime).variant,
             moved,
             max((copied / seconds for seconds in medians[len(timed) :]), default=None),
             {name: timing for name, (_, timing) in subjects.items()},

@@ -1,10 +1,6 @@
 """The bench command."""
 
-from __future__ import annotations
-
 import secrets
-import statistics
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -14,75 +10,34 @@ import typer
 
 from padcheck.validation.case.errors import BadInput, Exit, Unavailable
 from padcheck.validation.case.json_files import write_file
-from padcheck.validation.case.outcome import Outcome
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.bench import tables
 from padcheck.validation.cli.bench.bandwidth import Bench
 from padcheck.validation.cli.bench.contestant import Timing
-from padcheck.validation.cli.bench.harness import Rate, plain_loop
 from padcheck.validation.cli.bench.peers import installed_peers
 from padcheck.validation.cli.bench.preparation import each_ready
-from padcheck.validation.cli.bench.subjects import plain_runtime
 from padcheck.validation.cli.bench.workloads import (
     GIVEN,
+    RANDOM,
+    SIMILAR,
     Workload,
     drawn_workloads,
     standard_workloads,
 )
-from padcheck.validation.cli.console import Meter, say
+from padcheck.validation.cli.console import say
 from padcheck.validation.cli.outputs import Outputs
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile
 from padcheck.validation.run.messages import Task
 from padcheck.validation.run.pool import Pool
-from padcheck.validation.run.scheduler import Feed
-from padcheck.validation.run.session import DEFAULT_TIMEOUT, Session, Settings
-from padcheck.validation.runtimes import OWN_ARRAYS
+from padcheck.validation.run.session import DEFAULT_TIMEOUT, Settings
 from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.targets.loading import Spec, load_targets
 from padcheck.validation.targets.own import OWN
 from padcheck.validation.targets.target import Target
 
 _CPU_SCALE = 1 / 8
-_MOST_BENCH_BYTES = 8 << 30
-_HARNESS_SECONDS = 15.0
-
-
-class _Noting(Feed):
-    """Another feed, and the size of each of its cases that was checked."""
-
-    def __init__(self, feed: Feed) -> None:
-        self._feed, self.end = feed, feed.end
-        self.sizes: list[int] = []
-
-    def take(self) -> Task | None:
-        return self._feed.take()
-
-    def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
-        self._feed.answered(task, outcome, seconds)
-        self.sizes.append(task.case.elements)
-
-
-def _harness(settings: Settings) -> int:
-    """Both sides first run for a while untimed, so that neither is charged for builds."""
-    with Session("fuzz", settings, Meter()) as session:
-        say(f"device: {session.roster.device.label}")
-        if session.roster.device.type == "host":
-            raise BadInput("--harness needs an OpenCL device")
-        session.check(session.fuzz_feed(_HARNESS_SECONDS))
-        began, feed = time.monotonic(), _Noting(session.fuzz_feed(_HARNESS_SECONDS))
-        session.check(feed)
-        seconds = time.monotonic() - began
-        fuzzer = Rate(len(feed.sizes), seconds, int(statistics.median(feed.sizes or [0])))
-        if (results := session.finish()).exit:
-            raise Unavailable(f"the fuzzer did not pass: {'; '.join(results.reasons)}")
-    runtime = plain_runtime(OWN_ARRAYS, settings.setup.device)
-    plain_loop(runtime, _HARNESS_SECONDS / 2)
-    plain = plain_loop(runtime, _HARNESS_SECONDS)
-    for name, rate in ("padcheck fuzz", fuzzer), ("plain Hypothesis loop", plain):
-        say(f"{name:22}{rate.per_second:7,.0f} cases/s, median {rate.median_elements} elements")
-    say(f"ratio {fuzzer.per_second / plain.per_second:.2f}")
-    return Exit.CONFORMS
+_MAX_BENCH_BYTES = 8 << 30
 
 
 def _screen(settings: Settings, workloads: Sequence[Workload]) -> list[dict[str, Timing | None]]:
@@ -105,10 +60,10 @@ def _loaded(specs: Sequence[str]) -> list[Target]:
 
 def _require_timeable(workload: Workload, device: DeviceInfo) -> None:
     case, name = workload.case, workload.name
-    if case.expect == "reject" or (problem := OPERATORS[case.op].problem(case)).is_empty:
+    if case.expect == "reject" or (resolved := OPERATORS[case.op].resolve(case)).is_empty:
         raise BadInput(f"workload {name} moves nothing, so it cannot be timed")
-    largest = max(block.nbytes for block in problem.blocks)
-    if max(problem.nbytes, case.elements) > _MOST_BENCH_BYTES or largest > device.largest_buffer:
+    largest = max(block.nbytes for block in resolved.blocks)
+    if max(resolved.nbytes, case.elements) > _MAX_BENCH_BYTES or largest > device.largest_buffer:
         raise BadInput(f"workload {name} is over 8 GiB, or over the device's largest buffer")
 
 
@@ -131,37 +86,40 @@ def bench(
         int | None,
         typer.Option(min=1, max=100_000, metavar="N", help="Time N random workloads instead."),
     ] = None,
+    similar: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=100_000, metavar="N", help="Time N layouts in other shapes instead."
+        ),
+    ] = None,
     seed: Annotated[
         int | None,
-        typer.Option(min=0, max=2**63 - 1, help="Seed for --random. Default: a new one each time."),
+        typer.Option(
+            min=0, max=2**63 - 1, help="Seed of drawn workloads. Default: a new one each time."
+        ),
     ] = None,
     peers: Annotated[
         bool, typer.Option(help="Time the other libraries that are installed.")
     ] = True,
-    harness: Annotated[
-        bool,
-        typer.Option("--harness", help="Time the fuzzer beside a plain Hypothesis loop instead."),
-    ] = False,
     json_file: o.JsonFile = None,
 ) -> int:
     """Bandwidth beside the roof and the installed peers, with every output checked."""
     settings = o.settings(device, target, op, 0, None, DEFAULT_TIMEOUT, 0)
     outputs = Outputs({"benchmark": json_file}, files or ())
-    if harness:
-        if files or target or op or json_file or random:
-            raise BadInput("--harness takes only --device")
-        return _harness(settings)
-    if (random and files) or (seed is not None and not random):
-        raise BadInput("--random takes no case files, and --seed needs --random")
+    count = random or similar
+    if sum(map(bool, (files, random, similar))) > 1 or (seed is not None and not count):
+        raise BadInput("give case files, --random or --similar; --seed needs one of the last two")
     workloads = [Workload(GIVEN, case) for path in files or () for case in CaseFile(path).cases()]
     timer = Bench(device)
     info = timer.runtime.info
     say(f"device: {info.label}")
     scale *= 1 if info.type == "gpu" else _CPU_SCALE
-    if random:
+    if count:
         seed = secrets.randbelow(1 << 31) if seed is None else seed
         say(f"seed:   {seed}")
-        workloads = drawn_workloads(random, seed, scale, o.operator_names(op))
+        workloads = drawn_workloads(
+            RANDOM if random else SIMILAR, count, seed, scale, o.operator_names(op)
+        )
     elif not files:
         workloads = standard_workloads(scale)
     workloads = [each for each in workloads if not settings.ops or each.case.op in settings.ops]

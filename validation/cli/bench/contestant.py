@@ -1,7 +1,5 @@
 """Something to be timed, and how it is timed."""
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +11,7 @@ from padcheck.reference.dtypes import Array
 
 _ROUNDS = 9
 _SAMPLE_SECONDS = 0.01
-_MOST_CALLS = 100
+_MAX_CALLS = 100
 
 
 class Timing(msgspec.Struct, omit_defaults=True):
@@ -46,6 +44,6 @@ def median_seconds(contestants: Sequence[Contestant]) -> list[float]:
     for _ in range(_ROUNDS):
         for contestant, times in zip(contestants, samples, strict=True):
             once = contestant.seconds(1)  # not counted: it pays for the previous one's leftovers
-            calls = min(int(_SAMPLE_SECONDS / once) + 1, _MOST_CALLS)
+            calls = min(int(_SAMPLE_SECONDS / once) + 1, _MAX_CALLS)
             times.append(contestant.seconds(calls))
     return [statistics.median(times) for times in samples]

@@ -1,7 +1,5 @@
 """The host's work on workloads: data, golden results and byte counts, on all cores at once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +8,8 @@ from typing import NamedTuple
 from more_itertools import constrained_batches
 
 from padcheck.device.host.scheduler import usable_cores
-from padcheck.validation.check.pieces import Excuses
-from padcheck.validation.cli.bench.images import Images
+from padcheck.validation.case.outcome import Tolerance
+from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.cli.bench.traffic import moved_bytes
 from padcheck.validation.cli.bench.workloads import Workload
 from padcheck.validation.ops.builtin import OPERATORS
@@ -25,23 +23,23 @@ _MEMORY_SHARE = 1 / 16
 
 class Ready(NamedTuple):
     workload: Workload
-    scene: Images
+    memory: ExpectedMemory
     moved_bytes: int
     is_ring: bool
 
 
 def _ready(workload: Workload) -> Ready:
     own = own_target(workload.case.op)
-    problem = own.operator.problem(workload.case)
-    operator = own.operator_for(problem, HostRuntime())
+    resolved = own.operator.resolve(workload.case)
+    operator = own.operator_for(resolved, HostRuntime())
     job = operator._jobs(operator.window)
-    moved, scene = moved_bytes(problem, job), Images(problem, Excuses())
-    scene.pieces([Margins(0, 0)] * len(problem.blocks), inverted=False)  # the scene keeps them
-    return Ready(workload, scene, moved, job.ring is not None)
+    moved, memory = moved_bytes(resolved, job), ExpectedMemory(resolved, Tolerance())
+    memory.pieces([Margins(0, 0)] * len(resolved.blocks), inverted=False)  # the memory keeps them
+    return Ready(workload, memory, moved, job.ring is not None)
 
 
 def _tensor_bytes(workload: Workload) -> int:
-    return OPERATORS[workload.case.op].problem(workload.case).nbytes
+    return OPERATORS[workload.case.op].resolve(workload.case).nbytes
 
 
 def each_ready(workloads: Sequence[Workload]) -> Iterator[Ready]:

@@ -1,7 +1,5 @@
 """Plain copies that move as many bytes as a workload does. The fastest is the roof."""
 
-from __future__ import annotations
-
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,7 +15,7 @@ from padcheck.validation.cli.bench.contestant import Contestant
 
 _GROUP = 256
 # A longer copy is no faster, and would only take the workload's memory.
-_MOST_BYTES = 1 << 30
+_MAX_BYTES = 1 << 30
 _DATA = Data(DataType.UINT8, "random", 0, 0)
 
 
@@ -64,5 +62,5 @@ def _on_device(queue: Any, size: int) -> list[Contestant]:
 
 def roof_copies(queue: Any, moved_bytes: int) -> tuple[list[Contestant], int]:
     """The copies, on an OpenCL queue or else on the host, and the bytes that each moves."""
-    size = max(min(moved_bytes // 2, _MOST_BYTES) // (16 * _GROUP), 1) * 16 * _GROUP
+    size = max(min(moved_bytes // 2, _MAX_BYTES) // (16 * _GROUP), 1) * 16 * _GROUP
     return _on_host(_DATA.run(0, size)) if queue is None else _on_device(queue, size), 2 * size

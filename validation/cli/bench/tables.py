@@ -1,14 +1,12 @@
 """Measurements as a table and as a JSON document."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from padcheck.validation.cli.bench.bandwidth import Measurement
 from padcheck.validation.cli.bench.contestant import Timing
-from padcheck.validation.cli.bench.workloads import RANDOM
+from padcheck.validation.cli.bench.workloads import RANDOM, SIMILAR
 from padcheck.validation.report.text import table
 from padcheck.validation.targets.own import OWN
 
@@ -42,12 +40,12 @@ def _by_group(measurements: Sequence[Measurement]) -> dict[str, list[Measurement
 
 
 def spread(measurements: Sequence[Measurement]) -> dict[str, float]:
-    """padcheck's shares of the roof. Nine workloads in ten reach `worst tenth` or more."""
+    """padcheck's shares of the roof. Nine workloads in ten reach the 10th percentile."""
     shares = sorted(filter(None, (each.roof_share(OWN) for each in measurements)))
     if not shares:
         return {}
     median, tenth = statistics.median(shares), shares[len(shares) // 10]
-    return {"median": median, "worst tenth": tenth, "worst": shares[0]}
+    return {"median": median, "10th percentile": tenth, "worst": shares[0]}
 
 
 def _cell(measurement: Measurement, timing: Timing) -> str:
@@ -97,7 +95,7 @@ def text(measurements: Sequence[Measurement]) -> str:
     if len(groups) > 1:
         for group, members in groups.items():
             lines += _summary(f" on {group}", members)
-    if shares := spread(groups.get(RANDOM, [])):
+    if shares := spread(groups.get(RANDOM) or groups.get(SIMILAR) or []):
         figures = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
         lines.append(f"{OWN}, share of the roof: {figures}")
     lines += dict.fromkeys(

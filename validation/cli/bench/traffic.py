@@ -1,7 +1,5 @@
 """The fewest bytes that a workload must move: each 32-byte sector that it reads or writes, once."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from padcheck.device.move import Job, Move
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout, dense_strides
-from padcheck.validation.ops.resolved import Operand, Problem
+from padcheck.validation.ops.resolved import Operand, ResolvedCase
 
 _SECTOR = 32
 
@@ -18,15 +16,15 @@ class _Marks:
     """Which elements of an operand's allocation are touched."""
 
     def __init__(self, operand: Operand) -> None:
-        self._lanes = _SECTOR // operand.info.dtype.itemsize
+        self._queues = _SECTOR // operand.info.dtype.itemsize
         self._size = operand.info.allocation
-        self._all_sectors = -(-self._size // self._lanes)
+        self._all_sectors = -(-self._size // self._queues)
         self._flags: Array | None = None
         self._is_whole = False
 
     def view(self, layout: Layout) -> Array:
         if self._flags is None:
-            self._flags = np.zeros(self._all_sectors * self._lanes, bool)
+            self._flags = np.zeros(self._all_sectors * self._queues, bool)
         return layout.view(self._flags)
 
     def mark(self, layout: Layout) -> None:
@@ -44,7 +42,7 @@ class _Marks:
             return self._all_sectors
         if self._flags is None:
             return 0
-        words = self._flags.view(f"u{min(self._lanes, 8)}")
+        words = self._flags.view(f"u{min(self._queues, 8)}")
         while len(words) > self._all_sectors:
             words = words[::2] | words[1::2]
         return int(np.count_nonzero(words))
@@ -59,9 +57,9 @@ def _read_by(move: Move) -> Layout:
     return move.read.window(start, [high - low for low, high in zip(start, stop, strict=True)])
 
 
-def moved_bytes(problem: Problem, job: Job) -> int:
+def moved_bytes(resolved: ResolvedCase, job: Job) -> int:
     """`job` is padcheck's own for the whole window, which says what is touched."""
-    operands = [*problem.inputs, *problem.outputs]
+    operands = [*resolved.inputs, *resolved.outputs]
     # In place, a sector that is both read and written counts twice.
     read, written = ([_Marks(operand) for operand in operands] for _ in range(2))
     for move in job.moves:

@@ -1,20 +1,28 @@
-"""What is timed: the standard workloads in two groups, or random ones."""
+"""What is timed: the standard workloads, and others that are drawn as a plan's cases are."""
 
-from __future__ import annotations
-
-import itertools
 import json
+import math
+import random
 from collections.abc import Sequence
 from importlib import resources
 from typing import NamedTuple
 
-from padcheck.validation.case.case import Case
-from padcheck.validation.cli.bench.random_workloads import random_workloads
-from padcheck.validation.ops.case_files import parse_case
+from msgspec.structs import replace
 
-GIVEN, RANDOM = "given", "random"
+from padcheck.reference.dtypes import DataType
+from padcheck.validation.case.case import Case
+from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.case_files import parse_case
+from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.partial_case import DENSE, PartialCase
+from padcheck.validation.ops.sampler import Sampler
+
+GIVEN, RANDOM, SIMILAR = "given", "random", "similar"
 # Each is a case file in this folder.
 _STANDARD_GROUPS = "rows", "layouts"
+# Of a drawn workload's first source.
+_MIN_BYTES = 100_000_000
+_TYPES = DataType.UINT8, DataType.FLOAT16, DataType.FLOAT32, DataType.INT64
 
 
 class Workload(NamedTuple):
@@ -38,6 +46,59 @@ def standard_workloads(scale: float) -> list[Workload]:
     return workloads
 
 
-def drawn_workloads(count: int, seed: int, scale: float, ops: Sequence[str]) -> list[Workload]:
-    drawn = itertools.islice(random_workloads(seed, scale, ops), count)
-    return [Workload(RANDOM, parse_case(keys)) for keys in drawn]
+def _any_call(sampler: Sampler, elements: int) -> PartialCase:
+    """Of its extents a quarter are short, as channels are, and a quarter are multiples of 16."""
+    ranks = [rank for rank in (2, 3, 3, 4, 4, 4, 5, 6) if rank in sampler.domain.ranks]
+    shape: list[int] = []
+    for left in range(sampler.pick(ranks) - 1, 0, -1):
+        most = min(max(elements // math.prod(shape) >> left + 1, 2), 4096)
+        extent = int(most ** (sampler.integer(30, 100) / 100))
+        shape.append(sampler.pick((sampler.integer(2, 8), extent + -extent % 16, extent, extent)))
+    shape = sampler.shuffled(shape)
+    place = sampler.pick((0, 0, 0, sampler.below(len(shape) + 1)))
+    shape.insert(place, -(-elements // math.prod(shape)))
+    source = sampler.pick(("permuted", "rows", *["dense"] * 5))
+    output = sampler.pick(("permuted", "rows", *["dense"] * 18))
+    return PartialCase(shape=tuple(shape), layouts=(source, output), is_regular=True)
+
+
+def _similar_call(sampler: Sampler, elements: int, standard: Case) -> PartialCase:
+    """The same arguments, on extents of half to twice the size. Short ones stay."""
+
+    def varied(extent: int) -> int:
+        other = extent * sampler.integer(50, 200) // 100
+        return extent if extent < 8 else other + -other % sampler.pick((1, 8, 8))
+
+    operator = OPERATORS[standard.op]
+    fixed = operator.form.partial_case(operator.resolve(standard))
+    inner = tuple(map(varied, standard.shapes[0][1:]))
+    shape = (-(-elements // math.prod(inner) // len(standard.inputs)), *inner)
+    extents = [shape[0] // 2] if standard.op in ("gather", "scatter") else fixed.extents
+    return fixed._replace(shape=shape, extents=extents, arguments=standard.arguments, layouts=DENSE)
+
+
+def drawn_workloads(
+    group: str, count: int, seed: int, scale: float, ops: Sequence[str]
+) -> list[Workload]:
+    """Random calls of any operator, or ones that are similar to the standard layouts."""
+    layouts = [x.case for x in standard_workloads(1) if x.group == "layouts"]
+    layouts = [case for case in layouts if not ops or case.op in ops]
+    chance, workloads = random.Random(seed), list[Workload]()
+    while len(workloads) < count and (layouts or group == RANDOM):
+        standard = layouts[len(workloads) % len(layouts)] if group == SIMILAR else None
+        operator = OPERATORS[standard.op if standard else chance.choice(ops or list(OPERATORS))]
+        dtype = chance.choice(_TYPES[:3] if standard else _TYPES)
+        elements = max(int(_MIN_BYTES * scale * chance.uniform(1, 2)) // dtype.itemsize, 4096)
+        sampler = Sampler(replace(operator.whole, options=()), chance.randrange)
+        fixed = (
+            _similar_call(sampler, elements, standard) if standard else _any_call(sampler, elements)
+        )
+        fixed = fixed._replace(dtype=dtype, data="random", seed=0)
+        case = draw(operator, sampler, fixed, attempts=1)
+        # Some arguments leave little to move, and a source that is there twice is read once.
+        sides = (case.shapes, case.output_shapes) if case else ([], [])
+        is_large = min(sum(map(math.prod, shapes)) for shapes in sides) > elements // 10
+        if case and is_large and case.inputs[0].buffer is case.inputs[-1].buffer is None:
+            name = f"{len(workloads)}: {case.op} {dtype} {'x'.join(map(str, case.shapes[0]))}"
+            workloads.append(Workload(group, case.changed(name=name)))
+    return workloads

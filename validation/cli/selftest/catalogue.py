@@ -1,7 +1,5 @@
 """Every planted fault with the kind it must be reported as, and the controls that must pass."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from padcheck.validation.case.outcome import Kind

@@ -1,7 +1,5 @@
 """Puts a trigger to cases that its search never saw: those that `fuzz` makes on another seed."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +13,7 @@ from padcheck.validation.run.triage.table import Example, Verdict
 from padcheck.validation.run.triage.trials import COSTLY_KINDS, Trials
 
 _LOOKED_AT = 3000
-_MOST_TRIED, _MOST_COSTLY_TRIED = 200, 10
+_MAX_TRIED, _MAX_COSTLY_TRIED = 200, 10
 
 
 class Challenge(NamedTuple):
@@ -37,7 +35,7 @@ class Challenger:
                 return made
         planned = itertools.islice(plan._replace(seed=plan.seed + 1).endless(), _LOOKED_AT)
         cases = [x.case for x in planned if x.case.expect == "pass" and not x.case.after]
-        made = [(case, profile(plan.operator, plan.operator.problem(case))) for case in cases]
+        made = [(case, profile(plan.operator, plan.operator.resolve(case))) for case in cases]
         self._made.append((plan, made))
         return made
 
@@ -46,7 +44,7 @@ class Challenger:
     ) -> Challenge:
         trials = Trials(plan.operator, kind, run)
         inside = [Example(*each) for each in self._fresh_cases(plan) if trigger.holds(each[1])]
-        tried = inside[: _MOST_COSTLY_TRIED if kind in COSTLY_KINDS else _MOST_TRIED]
+        tried = inside[: _MAX_COSTLY_TRIED if kind in COSTLY_KINDS else _MAX_TRIED]
         passes = [x for x in tried if trials.run(x) and x.verdict is not Verdict.FAILS]
         if trigger.may_be_hidden:
             passes = [x for x in passes if x.verdict is Verdict.PASSES and not trials.was_lucky(x)]

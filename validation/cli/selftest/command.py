@@ -1,7 +1,5 @@
 """The selftest command."""
 
-from __future__ import annotations
-
 import statistics
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Planted faults of the other operators, as numpy code on guarded host memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

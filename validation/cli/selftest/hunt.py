@@ -85,7 +85,7 @@ def _finding(
     plant, began = hunter.plant, time.monotonic()
     session.select([index])
     session.pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else session.settings.timeout
-    session.check(session.plan_feed(Level.QUICK, Shard(), Budget()))
+    session.check(session.plan_scheduler(Level.QUICK, Shard(), Budget()))
     cases, ended = hunter.found or (session.tally.done, time.monotonic())
     if plant.kind == "flaky" or (challenger and hunter.found):
         session.triage(seeks_triggers=bool(challenger))

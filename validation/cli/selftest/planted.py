@@ -1,7 +1,5 @@
 """Planted faults of pad, fill_border, concatenate and copy. The kernel's are in planted.cl."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What every kind of argument knows. Values are JSON data, with tuples for lists."""
 
-from __future__ import annotations
-
 import copy
 import math
 from abc import ABC, abstractmethod
@@ -16,7 +14,7 @@ from padcheck.reference.dtypes import DataType, Quantization
 from padcheck.reference.rules import InvalidArgument
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Count, Detail, Measures
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 _ALL_TRIED_BELOW = 36
@@ -98,14 +96,14 @@ class Argument(ABC):
     # Making cases
 
     @abstractmethod
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Any:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Any:
         """`call` has the arguments that are declared before this one."""
 
     def fitted(self, value: Any, call: Call, options: Sequence[str]) -> Any:
         """The nearest value that suits this shape and these opt-ins."""
         return value
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         return iter(())
 
     def broken(self, value: Any, call: Call) -> Iterator[tuple[str, Any]]:

@@ -1,18 +1,16 @@
 """Arguments that name axes."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from padcheck.reference.validity.rearranging import permutation
 from padcheck.reference.validity.shapes import axis_number, distinct_axes
-from padcheck.reference.validity.transpose import permutation
 from padcheck.validation.case.features import Count, Detail, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call, touched_axes, without
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 AxisList = tuple[int, ...] | None
@@ -59,19 +57,19 @@ class Axis(Argument):
         self.resolved(value, call)  # other arguments are about to index by it
         return value
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> int:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> int:
         rank = call.rank + self.extra
-        axis = sampler.pick(hints.free_axes(rank)[::-1])
-        if hints.is_regular and rank and sampler.one_in(2):
+        axis = sampler.pick(fixed.free_axes(rank)[::-1])
+        if fixed.is_regular and rank and sampler.one_in(2):
             axis = sampler.pick((rank - 1, self.default if self.default in (0, 1) else 1)) % rank
         return axis - rank if sampler.one_in(4) else axis
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         for rank in sampler.domain.ranks:
             for axis, _ in itertools.product(
                 range(-rank - self.extra, rank + self.extra), range(2)
             ):
-                yield Hints(shape=sampler.distinct_extents(rank), arguments={self.name: axis})
+                yield PartialCase(shape=sampler.distinct_extents(rank), arguments={self.name: axis})
 
     def broken(self, value: int, call: Call) -> Iterator[tuple[str, Any]]:
         yield "axis_range", call.rank + self.extra
@@ -112,20 +110,20 @@ class Axes(Argument):
             f"between two of {self.name}": min(axes, default=0) < axis < max(axes, default=0),
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> AxisList:
-        if self.default is None and not hints.is_aimed and sampler.one_in(10):
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> AxisList:
+        if self.default is None and not fixed.is_aimed and sampler.one_in(10):
             return None
-        free = sampler.shuffled(hints.free_axes(call.rank)[::-1])
-        count = sampler.pick((1, 1, 2, 2, sampler.integer(int(hints.is_aimed), call.rank)))
+        free = sampler.shuffled(fixed.free_axes(call.rank)[::-1])
+        count = sampler.pick((1, 1, 2, 2, sampler.integer(int(fixed.is_aimed), call.rank)))
         axes = free[:count] if sampler.one_in(3) else sorted(free[:count])
         return _respelled(axes, call.rank, sampler)
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         for rank in sampler.domain.ranks:
             subsets = sampler.shuffled(itertools.product((False, True), repeat=rank))
             for subset in subsets[:32]:
                 axes = _respelled(list(itertools.compress(range(rank), subset)), rank, sampler)
-                yield Hints(shape=sampler.distinct_extents(rank), arguments={self.name: axes})
+                yield PartialCase(shape=sampler.distinct_extents(rank), arguments={self.name: axes})
 
     def broken(self, value: AxisList, call: Call) -> Iterator[tuple[str, Any]]:
         yield "axis_range", (call.rank,)
@@ -169,25 +167,25 @@ class Permutation(Axes):
         place = self.resolved(value, call).index(axis)
         return {"moved": place != axis, "new number": place, "made last": place == call.rank - 1}
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> AxisList:
-        if self.default is None and not hints.is_aimed and sampler.one_in(10):
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> AxisList:
+        if self.default is None and not fixed.is_aimed and sampler.one_in(10):
             return None
-        free = list(hints.free_axes(call.rank))
-        if hints.is_regular and len(free) > 2 and not sampler.one_in(4):
+        free = list(fixed.free_axes(call.rank))
+        if fixed.is_regular and len(free) > 2 and not sampler.one_in(4):
             free = free[1:]  # the batch stays in front
-        style = 0 if hints.is_huge else sampler.below(3 if hints.is_regular else 5)
+        style = 0 if fixed.is_huge else sampler.below(3 if fixed.is_regular else 5)
         if style == 0:
             free[-2:] = free[-2:][::-1]
         elif style == 1 and len(free) > 1:  # the others can merge, as from NCHW to NHWC
             source, place = sampler.shuffled(range(len(free)))[:2]
             free.insert(place, free.pop(source))
-        elif hints.is_regular:  # as heads and positions are swapped
+        elif fixed.is_regular:  # as heads and positions are swapped
             free[:2] = free[:2][::-1]
         else:
             free = sampler.shuffled(free)
         return _respelled([*range(call.rank - len(free)), *free], call.rank, sampler)
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         """Extents that all differ, that are all equal, and with unit axes among them."""
         for rank in sampler.domain.ranks:
             orders: list[Sequence[int]] = [sampler.shuffled(range(rank)) for _ in range(12)]
@@ -195,7 +193,7 @@ class Permutation(Axes):
                 distinct = sampler.distinct_extents(rank)
                 with_units = tuple(sampler.pick((extent, 1)) for extent in distinct)
                 for shape in distinct, with_units, (3 if rank < 6 else 2,) * rank:
-                    yield Hints(
+                    yield PartialCase(
                         shape=shape, arguments={self.name: _respelled(order, rank, sampler)}
                     )
 

@@ -1,7 +1,5 @@
 """The argument that fills what no source element does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -17,7 +15,7 @@ from padcheck.validation.case.data import hard_patterns
 from padcheck.validation.case.errors import BadInput, unknown
 from padcheck.validation.case.features import Detail, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 
@@ -89,7 +87,7 @@ class Constant(Argument):
     def is_used(self, call: Call) -> bool:
         return self.mode is None or call.arguments["mode"] == self.mode
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> spelling.Constant:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> spelling.Constant:
         # Other modes get one now and then, because they must ignore it.
         if sampler.below(4) == 0 or not (self.is_used(call) or sampler.one_in(6)):
             return None
@@ -97,13 +95,15 @@ class Constant(Argument):
             return sampler.pick(hard_constants(call.dtype))
         return sampler.integer(1, 99)
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         mode = {"mode": self.mode} if self.mode else {}
         if not mode or self.mode in sampler.domain.choices["mode"]:
             for dtype in sampler.domain.dtypes:
                 for constant in (None, *hard_constants(dtype)):
                     shape = sampler.ending_in(sampler.pick((2, 5, 35)))
-                    yield Hints(dtype, {**mode, self.name: constant}, shape, shows_constant=True)
+                    yield PartialCase(
+                        dtype, {**mode, self.name: constant}, shape, shows_constant=True
+                    )
 
     def broken(self, value: spelling.Constant, call: Call) -> Iterator[tuple[str, Any]]:
         dtype = call.dtype

@@ -1,7 +1,5 @@
 """Arguments that are whole numbers, or one of a few values."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,12 +16,12 @@ from padcheck.validation.ops.arguments.argument import (
     touched_axes,
     without,
 )
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 # A number may multiply a tensor's size, so from this size on only the smallest are drawn.
 _LARGE = 1 << 16
-_MOST_SWEPT = 40
+_MAX_SWEPT = 40
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class _Range(Argument):
 
     def _swept(self) -> list[int]:
         every = range(self.low, self.high + 1)
-        return list(dict.fromkeys([*every[: _MOST_SWEPT // 2], *every[-_MOST_SWEPT // 2 :]]))
+        return list(dict.fromkeys([*every[: _MAX_SWEPT // 2], *every[-_MAX_SWEPT // 2 :]]))
 
     def _require_inside(self, number: int) -> None:
         if not self.low <= number <= self.high:
@@ -70,13 +68,13 @@ class Integer(_Range):
     def fitted(self, value: int, call: Call, options: Sequence[str]) -> int:
         return min(max(value, self.low), self.high)
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> int:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> int:
         return self._number(sampler, call)
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         for number, mode, _ in itertools.product(self._swept(), sampler.domain.modes, range(3)):
             shape, _ = sampler.with_extent(sampler.integer(1, 2 * min(abs(number), 64) + 2))
-            yield Hints(shape=shape, arguments={**mode, self.name: number})
+            yield PartialCase(shape=shape, arguments={**mode, self.name: number})
 
     def mistakes(self, value: int, call: Call) -> Iterator[tuple[str, Any]]:
         yield f"{self.name} is taken as one less", value - 1
@@ -122,11 +120,11 @@ class PerAxis(_Range):
             f"twice {self.name} modulo the extent": 2 * number % (extent or 1),
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Shape:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Shape:
         numbers = [self._idle] * call.rank
         count = 1 if call.size > _LARGE else sampler.pick((1, 2, 2, 3, call.rank))
-        axes = sampler.shuffled(hints.free_axes(call.rank)[::-1])[:count]
-        if hints.is_regular and sampler.one_in(2):
+        axes = sampler.shuffled(fixed.free_axes(call.rank)[::-1])[:count]
+        if fixed.is_regular and sampler.one_in(2):
             axes = list(range(call.rank)[-min(count, 2) :])
         for axis in axes:
             numbers[axis] = self._on_axis(sampler, call, axis)
@@ -135,12 +133,12 @@ class PerAxis(_Range):
     def _on_axis(self, sampler: Sampler, call: Call, axis: int) -> int:
         return self._number(sampler, call)
 
-    def sweep(self, sampler: Sampler) -> Iterator[Hints]:
+    def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         for rank in sampler.domain.ranks:
             for axis, number in itertools.product(range(rank), self._swept()):
                 if rank < 4 or sampler.one_in(rank):
                     numbers = tuple(number if a == axis else self._idle for a in range(rank))
-                    yield Hints(
+                    yield PartialCase(
                         shape=sampler.distinct_extents(rank), arguments={self.name: numbers}
                     )
 
@@ -182,7 +180,7 @@ class Choice(Argument):
     def measures(self, value: Any, call: Call) -> Measures:
         return {self.name: str(value)}
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Any:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Any:
         values = sampler.domain.choices[self.name]
         value = sampler.pick(values)
         return sampler.pick(values) if value == self.rare and not sampler.one_in(3) else value

@@ -1,14 +1,12 @@
 """What pad and fill_border have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array
-from padcheck.reference.golden.pad import CONSTANT, source_index
+from padcheck.reference.golden.borders import CONSTANT, source_index
 from padcheck.validation.case.case import Shape
 from padcheck.validation.ops.operator import Read
 

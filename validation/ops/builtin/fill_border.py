@@ -1,7 +1,5 @@
 """fill_border. Its one input is the valid region, and it works in place on the ring around that."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +11,7 @@ from msgspec.structs import replace
 from padcheck import reference
 from padcheck.reference import BorderSize, TensorInfo
 from padcheck.reference.dtypes import Array
-from padcheck.reference.validity.fill_border import MODES, check_fill_border
+from padcheck.reference.validity.borders import BORDER_MODES, check_fill_border
 from padcheck.reference.validity.output import OUTPUT_SHAPE
 from padcheck.validation.case.case import Case, Shape, TensorSpec
 from padcheck.validation.case.features import Count, Measures
@@ -22,9 +20,9 @@ from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs, border_zone, padded_read
 from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator, Read
-from padcheck.validation.ops.resolved import Operand, Problem, Role
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
 from padcheck.validation.ops.sampler import GUARD_ALIGNMENT, Sampler
 
 Sides = tuple[int, ...]
@@ -79,18 +77,18 @@ class Border(Argument):
             "with a wider halo": _halo(call) != _four(value),
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Sides:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Sides:
         *outer, height, width = call.shape
-        if hints.is_huge:
+        if fixed.is_huge:
             return int(height > 1), 1, 0, 2
-        if hints.is_regular:
+        if fixed.is_regular:
             return _four(
                 tuple(sampler.pick((1, 1, 2, 3, 4, 8)) for _ in range(sampler.pick((1, 1, 2, 4))))
             )
         planes, room, most = math.prod(filter(None, outer)), sampler.room(call.shape), 1
         while most < 64 and planes * (height + 4 * most) * (width + 4 * most) <= room:
             most *= 2
-        least = 1 if hints.shows_constant or hints.data else 0
+        least = 1 if fixed.shows_constant or fixed.data else 0
         drawn = [
             sampler.extent(most) if sampler.one_in(3) else sampler.integer(least, min(most + 1, 3))
             for _ in range(4)
@@ -127,9 +125,9 @@ class Halo(Argument):
     def canonical(self, value: int | Sides | None, call: Call) -> Sides | None:
         return None if _halo(call) == _border(call) else _halo(call)
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Sides | None:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Sides | None:
         is_large = math.prod(_around(call.shape, (2,) * 4)) >= 1 << 17
-        if hints.whole_pages or is_large or not sampler.one_in(2):
+        if fixed.whole_pages or is_large or not sampler.one_in(2):
             return None
         return tuple(side + sampler.pick((0, 1, 2, 3)) for side in _border(call))
 
@@ -162,20 +160,20 @@ class Ringed(Form):
     def keywords(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in arguments.items() if name != "halo"}
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call, case: Case) -> Case:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case) -> Case:
         shape, (top, right, bottom, left) = call.shape, _border(call)
-        if hints.whole_pages:
+        if fixed.whole_pages:
             row_bytes = (left + shape[-1] + right) * call.dtype.itemsize
             rows = GUARD_ALIGNMENT // math.gcd(row_bytes, GUARD_ALIGNMENT)
             shape = (*shape[:-2], -(top + bottom) % rows or rows, shape[-1])
         frame, quantization = self.input_frame(shape, call), sampler.quantization(call.dtype)
         spec = sampler.tensor(
-            frame, call.dtype, hints, quantization=quantization, may_overlap=False
+            frame, call.dtype, fixed, quantization=quantization, may_overlap=False
         )
         return case.changed(inputs=(replace(spec, shape=shape),))
 
     def draw_outputs(
-        self, sampler: Sampler, hints: Hints, call: Call, case: Case, results: Sequence[Shape]
+        self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case, results: Sequence[Shape]
     ) -> Case:
         return case
 
@@ -194,16 +192,16 @@ class Ringed(Form):
             yield "ring_fits", case.with_arguments(border=border, halo=1)
 
 
-def unequal_sides(sampler: Sampler) -> Iterator[Hints]:
+def unequal_sides(sampler: Sampler) -> Iterator[PartialCase]:
     """Every mix of absent, thin and thicker sides, down to an interior of one element."""
     borders = itertools.product((0, 1, 3), repeat=4)
     for border, mode in itertools.product(borders, sampler.domain.modes):
         thin = sampler.pick(((1, 1), (1, 4), (5, 1)))
         for tail in thin, (sampler.integer(2, 4), sampler.integer(2, 9)):
-            yield Hints(shape=sampler.ending_in(*tail), arguments={**mode, "border": border})
+            yield PartialCase(shape=sampler.ending_in(*tail), arguments={**mode, "border": border})
 
 
-def thick_sides(sampler: Sampler) -> Iterator[Hints]:
+def thick_sides(sampler: Sampler) -> Iterator[PartialCase]:
     """One side around a vector's length, or past 8 and 16 bits."""
     amounts = 4, 7, 8, 9, 15, 16, 17, 32, 33, 65, 128, 257, 65537
     for side, amount, mode in itertools.product(range(4), amounts, sampler.domain.modes):
@@ -211,16 +209,16 @@ def thick_sides(sampler: Sampler) -> Iterator[Hints]:
         border[side] = amount
         shape = sampler.ending_in(2, 3) if amount < 999 else (1,) * (sampler.rank() - 1) + (2,)
         dtype = None if amount < 999 else sampler.narrowest_type()
-        yield Hints(dtype, {**mode, "border": tuple(border)}, shape)
+        yield PartialCase(dtype, {**mode, "border": tuple(border)}, shape)
 
 
-def _formula(problem: Problem, output: int, index: Sequence[Array]) -> Iterator[Read]:
-    mode, padding = problem.arguments["mode"], _padding(problem.call)
+def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Iterator[Read]:
+    mode, padding = resolved.arguments["mode"], _padding(resolved.call)
     if mode == "undefined":
         yield Read(0, index)
         return
     fold = "edge" if mode == "replicate" else "constant"
-    for _, valid, where in padded_read(index, problem.call.shape, padding, fold):
+    for _, valid, where in padded_read(index, resolved.call.shape, padding, fold):
         yield Read(0, [i + before for i, (before, _) in zip(valid, padding, strict=True)], where)
 
 
@@ -231,7 +229,7 @@ FILL_BORDER = Operator(
     {
         "border": Border(default=0),
         "halo": Halo(default=None),
-        "mode": Choice(*MODES, default="constant", rare="undefined"),
+        "mode": Choice(*BORDER_MODES, default="constant", rare="undefined"),
         "constant": Constant(mode="constant"),
     },
     ranks=tuple(range(2, 9)),

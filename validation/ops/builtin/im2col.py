@@ -1,7 +1,5 @@
 """im2col."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -10,17 +8,17 @@ from typing import Any, ClassVar
 
 from padcheck import reference
 from padcheck.reference.dtypes import Array
-from padcheck.reference.validity.im2col import im2col_shapes, slides
+from padcheck.reference.validity.images import im2col_shapes, slides
 from padcheck.validation.case.case import Shape, scaled_down
 from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs
-from padcheck.validation.ops.builtin.depth import as_nchw, image, in_layout
-from padcheck.validation.ops.hints import Hints
+from padcheck.validation.ops.builtin.images import as_nchw, image, in_layout
 from padcheck.validation.ops.operator import Operator, Read
-from padcheck.validation.ops.resolved import Problem
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 
@@ -37,11 +35,11 @@ class HeightAndWidth(Argument):
             f"with a square {self.name}": value[0] == value[1],
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Shape:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Shape:
         usual = self.usual[:3] if call.size > 1 << 14 else self.usual
         height = sampler.pick(usual)
         return height, sampler.pick(usual) if sampler.one_in(
-            6 if hints.is_regular else 2
+            6 if fixed.is_regular else 2
         ) else height
 
     def broken(self, value: Shape, call: Call) -> Iterator[tuple[str, Any]]:
@@ -69,12 +67,12 @@ class PlanePadding(Argument):
             "padded alike on both sides": (top, left) == (bottom, right),
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Pairs:
-        if sampler.one_in(2 if hints.is_regular else 4):
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Pairs:
+        if sampler.one_in(2 if fixed.is_regular else 4):
             return tuple((taps // 2, taps // 2) for taps in call.arguments["kernel"])
-        most = 0 if sampler.one_in(3) and not hints.shows_constant else sampler.pick((2, 2, 5))
+        most = 0 if sampler.one_in(3) and not fixed.shows_constant else sampler.pick((2, 2, 5))
         top, bottom, left, right = (sampler.integer(0, most) for _ in range(4))
-        return (top, bottom), (left + hints.shows_constant, right)
+        return (top, bottom), (left + fixed.shows_constant, right)
 
     def broken(self, value: Pairs, call: Call) -> Iterator[tuple[str, Any]]:
         yield "no_crop", ((0, 0), (-1, 99))
@@ -93,17 +91,17 @@ def _fit(call: Call) -> Shape:
     return tuple(in_layout([n, c, *plane], layout))
 
 
-def strides_by_dilations(sampler: Sampler) -> Iterator[Hints]:
+def strides_by_dilations(sampler: Sampler) -> Iterator[PartialCase]:
     pairs = list(itertools.product((1, 2, 3), repeat=2))
     for stride, dilation, mode in itertools.product(pairs, pairs, sampler.domain.modes):
         extents = [2, sampler.integer(1, 4), sampler.integer(4, 12), sampler.integer(4, 12)]
         arguments = {**mode, "stride": stride, "dilation": dilation}
-        yield Hints(shape=tuple(in_layout(extents, mode["layout"])), arguments=arguments)
+        yield PartialCase(shape=tuple(in_layout(extents, mode["layout"])), arguments=arguments)
 
 
-def _formula(problem: Problem, output: int, index: Sequence[Array]) -> Iterator[Read]:
-    *geometry, layout = (problem.arguments[name] for name in _GEOMETRY)
-    _, channels, height, width = as_nchw(problem.call.shape, layout)
+def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Iterator[Read]:
+    *geometry, layout = (resolved.arguments[name] for name in _GEOMETRY)
+    _, channels, height, width = as_nchw(resolved.call.shape, layout)
     down, across = slides((height, width), *geometry)
     if layout == "nchw":
         (c, tap), place = divmod(index[1], down.taps * across.taps), index[2]

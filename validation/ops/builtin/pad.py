@@ -1,7 +1,5 @@
 """pad: its padding as a kind of argument, and its sweeps."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -10,16 +8,16 @@ from typing import Any, ClassVar
 
 from padcheck import reference
 from padcheck.reference.dtypes import Array
-from padcheck.reference.validity.pad import MODES, PADDING_FORM, pad_shapes
+from padcheck.reference.validity.borders import PAD_MODES, PADDING_FORM, pad_shapes
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call, touched_axes, without
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs, border_zone, padded_read
-from padcheck.validation.ops.hints import Hints, on_axis
 from padcheck.validation.ops.operator import Operator, Read
-from padcheck.validation.ops.resolved import Problem
+from padcheck.validation.ops.partial_case import PartialCase, on_axis
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 Pair = tuple[int, int]
@@ -82,19 +80,19 @@ class Padding(Argument):
             "extent after cropping": kept,
         }
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Pairs:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Pairs:
         shape, size, room = call.shape, call.size, sampler.room(call.shape)
-        if hints.is_huge:
+        if fixed.is_huge:
             return [(0, 0) if n == 1 or (n > 64 > shape[-1]) else (2, 1) for n in shape]
-        axes = list(hints.free_axes(call.rank))
-        if hints.is_regular:
+        axes = list(fixed.free_axes(call.rank))
+        if fixed.is_regular:
             return _regular(sampler, axes, call)
         style = sampler.below(4)
         if style == 0:
             axes = axes[-2:]
         elif style == 1:
             axes = [axis for axis in axes if sampler.one_in(2)]
-        may_crop = sampler.allows("cropping") and not hints.is_aimed and size < 1 << 14
+        may_crop = sampler.allows("cropping") and not fixed.is_aimed and size < 1 << 14
         padding = [(0, 0)] * call.rank
         for axis in sampler.shuffled(axes):
             extent = shape[axis] or 1
@@ -103,7 +101,7 @@ class Padding(Argument):
             after = before if sampler.one_in(5) else _amount(sampler, shape[axis], most, may_crop)
             padding[axis] = before, after
             size = size // extent * max(extent + before + after, extent)
-        if hints.shows_constant:
+        if fixed.shows_constant:
             padding[-1] = sampler.integer(1, 2), sampler.pick((1, 3, 18))
         return padding
 
@@ -178,13 +176,13 @@ def _amount(sampler: Sampler, extent: int, most: int, may_crop: bool) -> int:
     return sampler.extent(most) if most else 0
 
 
-def _on_one_axis(shape: Shape, axis: int, pair: Pair, **mode: str) -> Hints:
+def _on_one_axis(shape: Shape, axis: int, pair: Pair, **mode: str) -> PartialCase:
     padding = [(0, 0)] * len(shape)
     padding[axis] = pair
-    return Hints(shape=shape, arguments={**mode, "padding": padding})
+    return PartialCase(shape=shape, arguments={**mode, "padding": padding})
 
 
-def folds(sampler: Sampler) -> Iterator[Hints]:
+def folds(sampler: Sampler) -> Iterator[PartialCase]:
     for mode, n in itertools.product(sampler.domain.modes, (1, 2, 3, 4, 5, 8, 17)):
         for amount in sorted(
             {n - 1, n, n + 1, 2 * n - 2, 2 * n - 1, 2 * n, 2 * n + 1, 3 * n + 1, 7 * n}
@@ -193,17 +191,17 @@ def folds(sampler: Sampler) -> Iterator[Hints]:
                 yield _on_one_axis(*sampler.with_extent(n), pair, **mode)
 
 
-def subsets_of_axes(sampler: Sampler) -> Iterator[Hints]:
+def subsets_of_axes(sampler: Sampler) -> Iterator[PartialCase]:
     for rank in sampler.domain.ranks:
         pairs = ((1, 2), (2, 1), (1, 1), (0, 1), (1, 0))[0 if rank < 6 else 3 :]
         for padded in itertools.product((False, True), repeat=rank):
             for mode in sampler.domain.modes if rank < 6 else [{}]:
                 padding = [sampler.pick(pairs) if is_padded else (0, 0) for is_padded in padded]
                 shape = sampler.distinct_extents(rank)
-                yield Hints(shape=shape, arguments={**mode, "padding": padding})
+                yield PartialCase(shape=shape, arguments={**mode, "padding": padding})
 
 
-def widths_by_amounts(sampler: Sampler) -> Iterator[Hints]:
+def widths_by_amounts(sampler: Sampler) -> Iterator[PartialCase]:
     """Tails in the amounts and in the output, and unaligned parts with an aligned sum."""
     amounts = (0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65)
     for width, amount in itertools.product((*range(1, 19), 31, 32, 33, 64, 70), amounts):
@@ -213,7 +211,7 @@ def widths_by_amounts(sampler: Sampler) -> Iterator[Hints]:
             yield _on_one_axis(sampler.ending_in(width), -1, sides)
 
 
-def long_amounts(sampler: Sampler) -> Iterator[Hints]:
+def long_amounts(sampler: Sampler) -> Iterator[PartialCase]:
     """Amounts past 8 and 16 bits, within one fold and over many."""
     for mode, amount in itertools.product(
         sampler.domain.modes, (128, 256, 300, 1025, 32768, 65537)
@@ -225,11 +223,11 @@ def long_amounts(sampler: Sampler) -> Iterator[Hints]:
         ):
             rank = sampler.rank()
             axis = rank - 1 - sampler.below(rank)
-            hints = _on_one_axis(on_axis(rank, axis, extent), axis, pair, **mode)
-            yield hints._replace(dtype=sampler.narrowest_type())
+            fixed = _on_one_axis(on_axis(rank, axis, extent), axis, pair, **mode)
+            yield fixed._replace(dtype=sampler.narrowest_type())
 
 
-def crops(sampler: Sampler) -> Iterator[Hints]:
+def crops(sampler: Sampler) -> Iterator[PartialCase]:
     if sampler.allows("cropping"):
         for mode, n in itertools.product(sampler.domain.modes, (2, 5, 37)):
             # n - 1 and n lie between the extents after and before the crop.
@@ -244,9 +242,9 @@ def _shapes(shapes: Sequence[Shape], padding: Pairs, mode: str) -> list[Shape]:
     return pad_shapes(shapes, padding, mode)
 
 
-def _formula(problem: Problem, output: int, index: Sequence[Array]) -> Iterator[Read]:
-    padding, mode = problem.arguments["padding"], problem.arguments["mode"]
-    return padded_read(index, problem.call.shape, padding, mode)
+def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Iterator[Read]:
+    padding, mode = resolved.arguments["padding"], resolved.arguments["mode"]
+    return padded_read(index, resolved.call.shape, padding, mode)
 
 
 PAD = Operator(
@@ -255,7 +253,7 @@ PAD = Operator(
     _shapes,
     {
         "padding": Padding(default=()),
-        "mode": Choice(*MODES, default="constant"),
+        "mode": Choice(*PAD_MODES, default="constant"),
         "constant": Constant(mode="constant"),
     },
     formula=_formula,

@@ -1,7 +1,5 @@
 """strided_slice."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,14 +7,14 @@ from typing import Any, ClassVar
 
 from padcheck import reference
 from padcheck.reference.dtypes import Array
-from padcheck.reference.validity.strided_slice import slices, strided_slice_shapes
+from padcheck.reference.validity.rearranging import slices, strided_slice_shapes
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call, touched_axes, without
 from padcheck.validation.ops.arguments.numbers import PerAxis
-from padcheck.validation.ops.hints import Hints
 from padcheck.validation.ops.operator import Operator, Read
-from padcheck.validation.ops.resolved import Problem
+from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 BoundList = tuple[int | None, ...]
@@ -28,11 +26,11 @@ class Steps(PerAxis):
     def resolved(self, value: BoundList | None, call: Call) -> Shape:
         return tuple(1 if step is None else step for step in value or (1,) * call.rank)
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> Any:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Any:
         if sampler.one_in(4):
             return None
-        steps = super().draw(sampler, hints, call)
-        usual = sampler.pick((2, 2, 2, -1)) if hints.is_regular and not sampler.one_in(4) else None
+        steps = super().draw(sampler, fixed, call)
+        usual = sampler.pick((2, 2, 2, -1)) if fixed.is_regular and not sampler.one_in(4) else None
         return tuple(usual if usual and step != 1 else step for step in steps)
 
     def _on_axis(self, sampler: Sampler, call: Call, axis: int) -> int:
@@ -49,11 +47,11 @@ class Bounds(Argument):
 
     FORM: ClassVar[Any] = BoundList
 
-    def draw(self, sampler: Sampler, hints: Hints, call: Call) -> BoundList:
+    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> BoundList:
         steps = call.arguments["step"] or (1,) * call.rank
         return tuple(
-            self._bound(sampler, hints, n, step)
-            if axis in hints.free_axes(call.rank) and sampler.one_in(2 if call.rank < 4 else 3)
+            self._bound(sampler, fixed, n, step)
+            if axis in fixed.free_axes(call.rank) and sampler.one_in(2 if call.rank < 4 else 3)
             else sampler.pick(
                 (None, None, 0 if self.name == "start" else n) if step > 0 else [None]
             )
@@ -83,7 +81,7 @@ class Bounds(Argument):
             "span a multiple of the step": (taken.stop - taken.start) % taken.step == 0,
         }
 
-    def _bound(self, sampler: Sampler, hints: Hints, n: int, step: int) -> int:
+    def _bound(self, sampler: Sampler, fixed: PartialCase, n: int, step: int) -> int:
         forwards = step > 0
         is_low = forwards == (self.name == "start")
         if sampler.one_in(6):
@@ -91,7 +89,7 @@ class Bounds(Argument):
             return -far if is_low else far
         most = n if sampler.one_in(8) else min(n // 2, 64)
         cut = sampler.extent(most) if most else 0
-        if hints.is_regular:  # the other phase of a step, a half, or whole vectors
+        if fixed.is_regular:  # the other phase of a step, a half, or whole vectors
             cut = min(sampler.pick((abs(step) - 1, abs(step) - 1, 1, 3, n // 2, 8)), most)
         bound = (cut if is_low else n - cut) - (not forwards)
         return bound - n if bound < 0 or (bound < n and sampler.one_in(3)) else bound
@@ -107,7 +105,7 @@ class Bounds(Argument):
         return without(value, axis)
 
 
-def every_bound(sampler: Sampler) -> Iterator[Hints]:
+def every_bound(sampler: Sampler) -> Iterator[PartialCase]:
     bounds = None, 0, 1, 4, 5, 9, -1, -2, -5, -6
     for start, stop, step in itertools.product(bounds, bounds, (1, -1, sampler.pick((2, -2)))):
         shape, axis = sampler.with_extent(5)
@@ -115,12 +113,12 @@ def every_bound(sampler: Sampler) -> Iterator[Hints]:
         if range(5)[start:stop:step] or (sampler.allows("empty") and sampler.one_in(4)):
             rest = {name: [1 if name == "step" else None] * len(shape) for name in values}
             lists = {k: (*rest[k][:axis], v, *rest[k][axis + 1 :]) for k, v in values.items()}
-            yield Hints(shape=shape, arguments=lists)
+            yield PartialCase(shape=shape, arguments=lists)
 
 
-def _formula(problem: Problem, output: int, index: Sequence[Array]) -> Iterator[Read]:
-    parts = slices(problem.call.rank, **problem.arguments)
-    taken = [range(n)[part] for n, part in zip(problem.call.shape, parts, strict=True)]
+def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Iterator[Read]:
+    parts = slices(resolved.call.rank, **resolved.arguments)
+    taken = [range(n)[part] for n, part in zip(resolved.call.shape, parts, strict=True)]
     yield Read(
         0, [r.start + i * (r.step if len(r) > 1 else 0) for r, i in zip(taken, index, strict=True)]
     )

@@ -1,1 +1,1 @@
-"""What becomes of a failure: it is repeated, shrunk, and given the conditions of its cause."""
+"""Follow up a failure: repeat it, shrink it, and find the conditions under which it happens."""

@@ -1,7 +1,5 @@
 """Chooses the fresh cases that are most likely to prove a rule wrong."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections.abc import Iterator
@@ -19,12 +17,12 @@ from padcheck.validation.run.triage.rules import Rule
 from padcheck.validation.run.triage.table import Example, Verdict
 from padcheck.validation.run.triage.trials import Trials
 
-_MADE_IN_A_ROUND, _STRANGERS_IN_A_ROUND, _AIMED_AT_A_BOUND = 260, 120, 40
+_MADE_IN_A_ROUND, _INDEPENDENT_PER_ROUND, _AIMED_AT_A_BOUND = 260, 120, 40
 # Cases with very many operands are slow to make.
 _SECONDS_FOR_MAKING = 1.0
-_MOST_ELEMENTS, _MOST_SIMULATED_ELEMENTS = 200_000, 2500
+_MAX_ELEMENTS, _MAX_SIMULATED_ELEMENTS = 200_000, 2500
 # Up to so many, a source with wide gaps is also tried with elements in their place.
-_MOST_FILLED_ELEMENTS = 1 << 25
+_MAX_FILLED_ELEMENTS = 1 << 25
 # A case with more elements than this, and than the failure has, is run only if it is novel.
 _QUICK_ELEMENTS = 5000
 
@@ -62,21 +60,21 @@ def _moved(old: int, new: int, by_ratio: bool, number: int) -> int:
 
 def may_lie_inside(operator: Operator, rule: Rule, case: Case) -> bool:
     """By the measures that need no data, which are quick to take."""
-    found = outline(operator, operator.problem(case))
+    found = outline(operator, operator.resolve(case))
     return all(x.holds_for(found[x.feature]) for x in rule if x.feature in found)
 
 
 class Candidates:
     def __init__(self, plan: Plan, trials: Trials, seed: Example) -> None:
         self._operator, self._trials, self._seed = plan.operator, trials, seed
-        least = _MOST_SIMULATED_ELEMENTS if plan.simulated else _MOST_ELEMENTS
-        span = min(int(seed.profile.whole["source end"]), _MOST_FILLED_ELEMENTS)
+        least = _MAX_SIMULATED_ELEMENTS if plan.simulated else _MAX_ELEMENTS
+        span = min(int(seed.profile.whole["source end"]), _MAX_FILLED_ELEMENTS)
         self.most = max(4 * seed.case.elements, least, 0 if plan.simulated else 2 * span)
         self._sampler = seeded_sampler(plan.domain, seed.case.id, 4096)
         self._variations = Variations(plan.operator, self._sampler, self.most)
         # Cases that owe nothing to the failure, as another seed would bring.
-        self._stream = plan.strangers(seed.case.id)
-        self._strangers: list[Case] = []
+        self._stream = plan.independent_cases(seed.case.id)
+        self._independent: list[Case] = []
         self._untried: list[Example] = []
         self.aim_at(())
 
@@ -157,7 +155,7 @@ class Candidates:
     def _fresh(self, case: Case | None) -> Example | None:
         return self._trials.fresh(case) if case else None
 
-    def stranger(self) -> Example | None:
+    def independent_case(self) -> Example | None:
         """The next, if it lies inside the rule. Most are told apart without a whole profile."""
         case = next(self._stream, None)
         if case is None or case.elements > self.most:
@@ -168,18 +166,18 @@ class Candidates:
         return example if example and not unmet(self._rule, example.profile) else None
 
     def _make(self, deadline: float) -> None:
-        strangers = [
+        independent_cases = [
             x
-            for x in itertools.islice(self._stream, _STRANGERS_IN_A_ROUND)
+            for x in itertools.islice(self._stream, _INDEPENDENT_PER_ROUND)
             if x.elements <= self.most
         ]
-        self._strangers += strangers
-        self._untried += filter(None, map(self._trials.fresh, strangers))
+        self._independent += independent_cases
+        self._untried += filter(None, map(self._trials.fresh, independent_cases))
         deadline = min(deadline, time.monotonic() + _SECONDS_FOR_MAKING)
         for _ in range(_MADE_IN_A_ROUND):
             case: Case | None = self._parent()
             for _ in range(self._sampler.pick((1, 1, 1, 2, 3))):
-                case = case and self._variations.of(case, self._strangers)
+                case = case and self._variations.of(case, self._independent)
             self._untried += filter(None, [self._fresh(case)])
             if time.monotonic() > deadline:
                 return

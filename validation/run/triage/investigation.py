@@ -15,9 +15,9 @@ from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.generate.plan import Plan
 from padcheck.validation.generate.profile import profile
 from padcheck.validation.report.results import Original
-from padcheck.validation.run.follow_ups import fits_simulator
 from padcheck.validation.run.messages import Task
 from padcheck.validation.run.pool import Pool
+from padcheck.validation.run.simulation import fits_simulator
 from padcheck.validation.run.tally import Group, Member
 from padcheck.validation.run.triage.shrink import shrink
 from padcheck.validation.run.triage.trials import COSTLY_KINDS, Trials
@@ -33,9 +33,9 @@ _REPEATS = 8
 _PATIENCE_SECONDS = 0.5
 _FALLBACKS = 3
 _WITNESSES = 2
-_MOST_CAUSES, _MOST_UNEXPLAINED = 6, 1
-_MOST_MARKED_FLAKY = 40
-_MOST_RECALLED, _MOST_PLANNED_RECALLED = 200, 4000
+_MAX_CAUSES, _MAX_UNEXPLAINED = 6, 1
+_MAX_MARKED_FLAKY = 40
+_MAX_RECALLED, _MAX_PLANNED_RECALLED = 200, 4000
 _COSTLY_SEARCH = 2
 
 
@@ -78,7 +78,11 @@ class Investigation:
     def _one(self, case: Case, effort: Effort, patience: float | None = None) -> Outcome:
         waived, simulated = self._task.waived, self._task.simulated
         task = Task(self._target, case.id, case, effort, patience)
-        return self._pool.one(task._replace(waived=waived, simulated=simulated))
+        # The failure has shown on plain memory too, which saves asking that of every case.
+        is_plain = self._kind in self._pool.start().targets[self._target].memory_may_cause
+        return self._pool.one(
+            task._replace(waived=waived, simulated=simulated, plain_memory=is_plain)
+        )
 
     def _run(self, case: Case, effort: Effort = Effort.QUICK, is_brief: bool = False) -> Outcome:
         is_hang = self._kind == "timeout"
@@ -117,7 +121,7 @@ class Investigation:
         """Rewrites the group's failures in place: one is made distinct for each cause."""
         left = sorted(self._group.members, key=Member.size)
         unexplained: list[Member] = []
-        while left and len(self._triggers) < _MOST_CAUSES:
+        while left and len(self._triggers) < _MAX_CAUSES:
             suspects = [left[0], *(x for x in left[1:] if x is self._first)]
             found = next(self._steady_cases(suspects), None)
             if found is None:
@@ -139,7 +143,7 @@ class Investigation:
                 member.failure.distinct = not unexplained
                 unexplained.append(member)
                 left.sort(key=lambda each: self._likeness(each, unexplained))
-            if len(unexplained) > _MOST_UNEXPLAINED or time.monotonic() > self._allowance.end:
+            if len(unexplained) > _MAX_UNEXPLAINED or time.monotonic() > self._allowance.end:
                 return
             if not trigger and (self._kind in COSTLY_KINDS or case.after or self._fails_always):
                 return
@@ -160,7 +164,7 @@ class Investigation:
             return False
         operator = self._plan.operator
         steps = [step for step in (*case.after, case) if step.op == case.op]
-        found = [profile(operator, operator.problem(step)) for step in steps]
+        found = [profile(operator, operator.resolve(step)) for step in steps]
         return any(trigger.holds(each) for trigger in triggers for each in found)
 
     def _steady_cases(self, members: Sequence[Member]) -> Iterator[tuple[Member, Case, Outcome]]:
@@ -276,7 +280,7 @@ class Investigation:
         alike = [x.task.case for x in left if x.task.simulated == self._task.simulated]
         failed, passed = [*self._shrunk_through[True], *alike], self._shrunk_through[False]
         search = TriggerSearch(plan, trials, case, proof, (passed, self._passed))
-        recalled = [*passed[-_MOST_RECALLED:], *self._passed[:_MOST_PLANNED_RECALLED]]
+        recalled = [*passed[-_MAX_RECALLED:], *self._passed[:_MAX_PLANNED_RECALLED]]
         return search.find(failed, recalled, deadline)
 
     def _mark_flaky(self, proven: Sequence[Member], left: Sequence[Member]) -> None:
@@ -287,7 +291,7 @@ class Investigation:
             self._task, case = task, task.case
             return time.monotonic() > deadline or all(self._run(case).kind for _ in range(times))
 
-        doubted = [x for x in left[:_MOST_MARKED_FLAKY] if all(x is not each for each in proven)]
+        doubted = [x for x in left[:_MAX_MARKED_FLAKY] if all(x is not each for each in proven)]
         for member in [*proven, *(each for each in doubted if not comes_back(each.task))]:
             failure = member.failure
             failure.message = f"{failure.kind} that did not come back reliably: {failure.message}"

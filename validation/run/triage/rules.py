@@ -1,8 +1,6 @@
 """Learns the simplest conditions that hold for a failing case, for as many other failures as can
 be, and for no case that passed."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math
@@ -17,18 +15,18 @@ from padcheck.validation.run.triage.table import Example, Table, Test
 Rule: TypeAlias = tuple[Condition, ...]
 _Tests: TypeAlias = tuple[Test, ...]
 
-_MOST_CONDITIONS = 7
+_MAX_CONDITIONS = 7
 _BEAM = 8
 _REFINED = 4
 # A condition must earn its place by this share of the failures. Each setback makes it dearer.
-_PRICE, _MOST_PRICE, _INFLATION = 0.02, 0.35, 2.2
+_PRICE, _MAX_PRICE, _INFLATION = 0.02, 0.35, 2.2
 # What it costs that a rule takes in passes on the plea of equal elements.
 _DOUBT = 0.1
 
 
 class _Learner:
     def __init__(self, seed: Example, examples: Sequence[Example], setbacks: int) -> None:
-        self._price = min(_PRICE * _INFLATION ** min(setbacks, 9), _MOST_PRICE)
+        self._price = min(_PRICE * _INFLATION ** min(setbacks, 9), _MAX_PRICE)
         self._table = Table(seed, examples)
         self._tests = self._table.tests()
 
@@ -56,7 +54,7 @@ class _Learner:
         start = math.log(count(table.failing) / count(table.every))
         beam: list[_Tests] = [()]
         pure: list[_Tests] = []
-        for _ in range(_MOST_CONDITIONS):
+        for _ in range(_MAX_CONDITIONS):
             scored: dict[int, tuple[float, _Tests]] = {}
             for rule in beam:
                 rows = self._rows(rule)
@@ -93,7 +91,7 @@ class _Learner:
     def _refined(self, rule: _Tests) -> _Tests:
         """One or two conditions are dropped or swapped for another, while that helps."""
         while True:
-            sizes = range(max(len(rule) - 2, 0), min(len(rule), _MOST_CONDITIONS - 1) + 1)
+            sizes = range(max(len(rule) - 2, 0), min(len(rule), _MAX_CONDITIONS - 1) + 1)
             parts = (part for size in sizes for part in itertools.combinations(rule, size))
             best = max(
                 (rule, *(x for part in parts for x in self._completions(part))), key=self._rank

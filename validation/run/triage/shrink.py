@@ -1,7 +1,15 @@
-"""Makes a failing case smaller, through its operands and the kinds of its arguments.
+"""Makes a failing case smaller.
 
-Candidates are tried smallest first. Those that pass are cheap, while each crash or hang costs a
-worker, and the first that fails is already the largest step.
+An *edit* is one step towards a simpler case, such as a shorter axis, a plainer type or a dense
+layout. A *candidate* is a valid case of the domain that one edit gives, or a few in a row: some
+faults need two numbers to change together. `complexity` orders all cases, by their elements first.
+
+Each round makes the candidates of the smallest failure so far, and runs those that are simpler,
+the simplest first. The first that fails in the same way begins the next round. That order suits
+kernels: a pass costs a millisecond and a crash costs a worker, and the first failure is already
+the largest step. Complexity falls in every round, so shrinking ends, at the latest at its deadline.
+
+It edits the case's data and not the choices that drew it, so it can start from any case file.
 """
 
 from __future__ import annotations
@@ -16,7 +24,7 @@ from padcheck.validation.case.domain import Domain
 from padcheck.validation.generate.edits import FEW_OPERANDS, PLAIN_TYPES, Edit, applied, simpler
 from padcheck.validation.ops.operator import Operator
 
-_MOST_SINGLE_EDITS = 500
+_MAX_SINGLE_EDITS = 500
 _WALKS = 150
 
 
@@ -47,7 +55,7 @@ def _candidates(
 
     edits = [alternatives for alternatives in simpler(operator, case) if alternatives]
     singles = [edit for alternatives in edits for edit in alternatives]
-    for edit in chance.sample(singles, min(len(singles), _MOST_SINGLE_EDITS)):
+    for edit in chance.sample(singles, min(len(singles), _MAX_SINGLE_EDITS)):
         if smaller := step(edit, case):
             yield smaller
     # Several edits at once get past a fault that needs two numbers to change together.

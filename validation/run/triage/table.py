@@ -1,7 +1,5 @@
 """Examples as a table with a row for each member, and conditions as bit masks of its rows."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +14,7 @@ from padcheck.validation.case.features import Measure
 _DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128, 256)
 _DIVISORS_WITH_RANGES = (4, 8, 16, 32)
 _COARSE_BOUNDS = 8
-_MOST_LISTED = 6
+_MAX_LISTED = 6
 # A condition on a member is harder to read than one on the whole case.
 _MEMBER_PRICE = 0.15
 
@@ -118,8 +116,8 @@ class Table:
                 yield _Offer(Condition(name, one_of=(value,)), having[value], 1)
         if isinstance(failed[0], str):
             commonest = sorted(failed, key=lambda x: -(having[x] & self.failing).bit_count())
-            lists = [commonest[:count] for count in range(2, min(len(failed), _MOST_LISTED) + 1)]
-            for values in *lists, *itertools.combinations(commonest[:_MOST_LISTED], 2):
+            lists = [commonest[:count] for count in range(2, min(len(failed), _MAX_LISTED) + 1)]
+            for values in *lists, *itertools.combinations(commonest[:_MAX_LISTED], 2):
                 rows, price = sum(having[x] for x in values), 1 + len(values) / 12
                 yield _Offer(Condition(name, one_of=tuple(sorted(values))), rows, price)
             for value, rows in having.items() if len(having) < 24 else ():

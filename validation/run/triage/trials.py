@@ -1,7 +1,5 @@
 """The cases that the search for one trigger knows of, and how each of them ended."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from padcheck.validation.case.case import Case
@@ -34,7 +32,7 @@ class Trials:
 
     def seed(self, case: Case) -> Example:
         self._seen.add(case.id)
-        found = profile(self._operator, self._operator.problem(case))
+        found = profile(self._operator, self._operator.resolve(case))
         self.examples.append(Example(case, found, Verdict.FAILS))
         return self.examples[-1]
 
@@ -43,7 +41,7 @@ class Trials:
         if case.after or case.expect == "reject" or (case_id := case.id) in self._seen:
             return None
         self._seen.add(case_id)
-        found = profile(self._operator, self._operator.problem(case))
+        found = profile(self._operator, self._operator.resolve(case))
         is_explained = any(trigger.holds(found) for trigger in self._earlier)
         return None if is_explained else Example(case, found)
 
@@ -70,7 +68,7 @@ class Trials:
             example.verdict = Verdict.HIDDEN
 
     def _contents(self, example: Example) -> Contents:
-        return Contents(self._operator.problem(example.case))
+        return Contents(self._operator.resolve(example.case))
 
     def was_lucky(self, example: Example) -> bool:
         """Whether a pass with equal elements fails on other data. It then counts as hidden."""

@@ -1,7 +1,5 @@
 """Finds a failure's trigger by experiment: guess, try fresh cases on both sides, guess again."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import time
@@ -27,7 +25,7 @@ _FEW_WITNESSES = 4
 _WORTH_A_CHANGE = 1.1
 # A rule that fell after so many confirmations was patched together, so the next must be plainer.
 _LATE_FALL = 15
-_WEIGHT_OF_A_STRANGER_INSIDE = 4
+_WEIGHT_OF_A_FAILURE_INSIDE = 4
 # After this share of the time, a rule gives way only when it is wrong.
 _TIME_FOR_WIDENING = 0.65
 
@@ -35,15 +33,15 @@ _TIME_FOR_WIDENING = 0.65
 class Proof(NamedTuple):
     """How many fresh cases must fail inside a trigger, and pass just outside each condition.
 
-    It must also hold among so many `strangers`, which owe nothing to the failure. When the time is
-    up, a third of all that failed will do, but at least `least`, or else `ample`.
+    It must also hold among so many `independent` cases, which owe nothing to the failure. When the
+    time is up, a third of all that failed will do, but at least `least`, or else `ample`.
     """
 
     inside: int
     ample: int
     least: int
     outside: int
-    strangers: int = 0
+    independent: int = 0
 
 
 FULL_PROOF = Proof(300, 100, 10, 2, 6000)
@@ -58,7 +56,7 @@ class _Claim:
 
     rule: Rule
     confirmed: int = 0
-    strangers: int = 0
+    independent: int = 0
     is_put_to_passes: bool = False
 
 
@@ -104,7 +102,7 @@ class TriggerSearch:
             if claim and self._is_proved(claim, self._proof.inside, self._proof.outside):
                 if not self._stands_against_passes(claim):
                     continue
-                if claim.strangers < self._proof.strangers:
+                if claim.independent < self._proof.independent:
                     self._audit(claim, deadline)
                     continue
                 if is_settled:
@@ -196,15 +194,15 @@ class TriggerSearch:
 
     def _audit(self, claim: _Claim, deadline: float) -> None:
         """Variations of failures share their accidents. Strangers find what a rule overlooks."""
-        while claim.strangers < self._proof.strangers and time.monotonic() < deadline:
-            claim.strangers += 1
-            if (example := self._candidates.stranger()) and self._trials.run(example):
+        while claim.independent < self._proof.independent and time.monotonic() < deadline:
+            claim.independent += 1
+            if (example := self._candidates.independent_case()) and self._trials.run(example):
                 self._judge_claims(example)
                 if claim not in self._claims:
                     self._studied[example] = None
                     return
                 # One that fails inside shows as much as several that lie outside.
-                claim.strangers += _WEIGHT_OF_A_STRANGER_INSIDE
+                claim.independent += _WEIGHT_OF_A_FAILURE_INSIDE
 
     def _judge_claims(self, example: Example) -> None:
         claims = [claim for claim in self._claims if not unmet(claim.rule, example.profile)]

@@ -1,7 +1,5 @@
 """The agent runtime: a program that runs kernels elsewhere, and speaks on its standard streams."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The agent's protocol. Nothing that an agent sends is trusted, least of all a length."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
@@ -17,7 +15,7 @@ MAGIC = b"PCHK"
 _HEAD = struct.Struct("<4sIQ")
 _HELLO = struct.Struct("<4Q")
 _PAIR = struct.Struct("<2q")
-_LONGEST_NOTE = 4096
+_MAX_NOTE = 4096
 _PAGE_SIZES = [1 << bits for bits in range(10, 17)]
 _NONE, _MOST = -(2**63), 2**63 - 1
 
@@ -85,8 +83,8 @@ def read_frame(stream: IO[bytes], block_bytes: int = 0) -> Frame:
     except ValueError:
         raise Garbled(f"sent a frame of the unknown type {number}") from None
     exact = {Type.DONE: block_bytes, Type.GUARD: _PAIR.size, Type.SIGNAL: _PAIR.size}.get(kind)
-    if length > _LONGEST_NOTE if exact is None else length != exact:
-        due = f"at most {_LONGEST_NOTE:,}" if exact is None else f"{exact:,}"
+    if length > _MAX_NOTE if exact is None else length != exact:
+        due = f"at most {_MAX_NOTE:,}" if exact is None else f"{exact:,}"
         raise Garbled(f"began a {kind.name} frame of {length:,} bytes, where {due} were due")
     payload = stream.read(length)
     if len(payload) < length:

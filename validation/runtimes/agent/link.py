@@ -1,7 +1,5 @@
 """One agent's process, and how it ended."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

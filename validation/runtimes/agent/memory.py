@@ -1,7 +1,5 @@
 """Blocks for an agent. They are held here, and go there and back whole for each call."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Sequence

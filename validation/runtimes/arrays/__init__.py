@@ -1,7 +1,5 @@
 """Other libraries' arrays on a runtime's memory. Each library is imported only when needed."""
 
-from __future__ import annotations
-
 import importlib
 
 from padcheck.validation.case.errors import Unavailable

@@ -1,7 +1,5 @@
 """CuPy arrays, which is also what its raw kernels take."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cupy

@@ -1,7 +1,5 @@
 """Offers a block through DLPack, which has the types that the array interfaces lack."""
 
-from __future__ import annotations
-
 import ctypes
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """JAX arrays. They are dense and cannot be written, so only array targets take them."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a runtime needs of an array library, and the runtime that hands out its arrays."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from types import SimpleNamespace

@@ -1,7 +1,5 @@
 """torch tensors, which is also what Triton kernels take."""
 
-from __future__ import annotations
-
 import sys
 from types import SimpleNamespace
 from typing import Any

@@ -1,7 +1,5 @@
 """The CUDA runtime. This file alone may be imported without cuda-bindings."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 

@@ -1,7 +1,5 @@
 """Calls into the CUDA driver, and the devices that it has."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from cuda.bindings import driver

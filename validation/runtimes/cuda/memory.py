@@ -1,7 +1,5 @@
 """Blocks on a CUDA device, each in pages of its own between addresses that are not mapped."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple

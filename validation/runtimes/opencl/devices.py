@@ -1,7 +1,5 @@
 """Lists and chooses OpenCL devices. This starts drivers, so it runs only in workers and bench."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Makes the OpenCL loader find the right driver. This must happen before pyopencl is imported."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

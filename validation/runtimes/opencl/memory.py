@@ -1,7 +1,5 @@
 """The OpenCL runtime, with the best memory for each kind of device."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
@@ -14,7 +12,7 @@ import pyopencl.array as cl_array
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Failed, Skipped
-from padcheck.validation.runtimes.host import LEAST_CANARY, HostRuntime
+from padcheck.validation.runtimes.host import MIN_CANARY, HostRuntime
 from padcheck.validation.runtimes.opencl.devices import answers, open_device
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR_LIMITS
 from padcheck.validation.runtimes.opencl.simulator import reports_of
@@ -182,7 +180,7 @@ class OnHostPages(OpenCL):
 
     def is_shared(self) -> bool:
         """Whether the device really works on these pages, and not on a copy of them."""
-        if self._alignment > LEAST_CANARY:
+        if self._alignment > MIN_CANARY:
             return False
         (_, (front, _)) = self.place([Request(37, Guard.FRONT), Request(37, Guard.BACK)])
         self.write(0, 0, np.full(37, 3, np.uint8))

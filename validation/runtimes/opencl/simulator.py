@@ -1,7 +1,5 @@
 """Oclgrind's reports, as failures. It tells of errors nowhere else."""
 
-from __future__ import annotations
-
 import fcntl
 import itertools
 import os

@@ -1,7 +1,5 @@
 """ONNX Runtime's CPU provider as a target."""
 
-from __future__ import annotations
-
 from functools import lru_cache, partial
 from typing import Any
 

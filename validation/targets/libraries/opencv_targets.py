@@ -1,7 +1,5 @@
 """OpenCV as a target."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2
@@ -20,13 +18,17 @@ BORDERS = {
 _TYPES = ["uint8", "int8", "uint16", "int16", "int32", "float32", "float64"]
 
 
+def bordered(x: Array, padding: Any, mode: str, constant: Any, out: Array | None = None) -> Any:
+    (top, bottom), (left, right) = padding
+    value = [float(constant) if mode == "constant" else 0.0] * 4
+    return cv2.copyMakeBorder(x, top, bottom, left, right, BORDERS[mode], out, value)
+
+
 @array_target(
     "pad", dtypes=_TYPES, ranks=[2], strided="pitched", wide=True, where=constant_is_a_python_number
 )
 def opencv_pad(case: Any, inputs: list[Array]) -> Any:
-    (top, bottom), (left, right) = case.padding
-    value = [float(case.constant) if case.mode == "constant" else 0.0]
-    return cv2.copyMakeBorder(inputs[0], top, bottom, left, right, BORDERS[case.mode], value=value)
+    return bordered(inputs[0], case.padding, case.mode, case.constant)
 
 
 @array_target("concatenate", dtypes=_TYPES, ranks=[2], strided="pitched")

@@ -1,1 +1,1 @@
-"""Which code a target is: found in the worker, and kept up to date in the parent."""
+"""Find out which files a target used, so that results name the code that they are of."""

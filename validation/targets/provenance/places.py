@@ -1,7 +1,5 @@
 """Tells a user's files from the system's, the drivers' and their caches."""
 
-from __future__ import annotations
-
 import csv
 import os
 import site

@@ -1,8 +1,6 @@
-// $op on dense tensors.
+// {{ op }} on dense tensors.
 
-#include <stdint.h>
-
-void my_$op(float *output, const float *source, int64_t count)
+void my_{{ op }}(float *output, const float *source, int64_t count)
 {
     // Your kernel: write the `count` elements of the output.
 }

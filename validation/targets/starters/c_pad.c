@@ -1,8 +1,5 @@
 // Pads a dense matrix whose elements have `size` bytes.
 
-#include <stdint.h>
-#include <string.h>
-
 enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
 
 // The source index for j on an axis of extent n, or -1 for the constant.

@@ -1,8 +1,5 @@
 // Transposes a dense matrix whose elements have `size` bytes, a tile at a time.
 
-#include <stdint.h>
-#include <string.h>
-
 enum { TILE = 16 };
 
 void transpose(char *output, const char *source, int64_t size, int64_t height, int64_t width)
