@@ -84,9 +84,10 @@ def drawn_workloads(
     layouts = [x.case for x in standard_workloads(1) if x.group == "layouts"]
     layouts = [case for case in layouts if not ops or case.op in ops]
     chance, workloads = random.Random(seed), list[Workload]()
+    names = chance.sample(ops or list(OPERATORS), len(ops or OPERATORS))
     while len(workloads) < count and (layouts or group == RANDOM):
         standard = layouts[len(workloads) % len(layouts)] if group == SIMILAR else None
-        operator = OPERATORS[standard.op if standard else chance.choice(ops or list(OPERATORS))]
+        operator = OPERATORS[standard.op if standard else names[len(workloads) % len(names)]]
         dtype = chance.choice(_TYPES[:3] if standard else _TYPES)
         elements = max(int(_MIN_BYTES * scale * chance.uniform(1, 2)) // dtype.itemsize, 4096)
         sampler = Sampler(replace(operator.whole, options=()), chance.randrange)
@@ -95,10 +96,13 @@ def drawn_workloads(
         )
         fixed = fixed._replace(dtype=dtype, data="random", seed=0)
         case = draw(operator, sampler, fixed, attempts=1)
-        # Some arguments leave little to move, and a source that is there twice is read once.
+        # Some arguments leave little to move. Peers take no shared buffers or strided indices.
         sides = (case.shapes, case.output_shapes) if case else ([], [])
         is_large = min(sum(map(math.prod, shapes)) for shapes in sides) > elements // 10
-        if case and is_large and case.inputs[0].buffer is case.inputs[-1].buffer is None:
+        is_odd = case and any(
+            x.buffer is not None or (x.dtype and x.element_strides) for x in case.inputs
+        )
+        if case and is_large and not is_odd:
             name = f"{len(workloads)}: {case.op} {dtype} {'x'.join(map(str, case.shapes[0]))}"
             workloads.append(Workload(group, case.changed(name=name)))
     return workloads
