@@ -4,13 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from padcheck import arguments, device, reference, strategies
+    from padcheck import arguments, device, operands, reference, strategies
     from padcheck.validation.case.errors import CheckFailed, CheckIncomplete, Unsupported
     from padcheck.validation.cli.api import check
     from padcheck.validation.targets.building import build
     from padcheck.validation.targets.declaring import (
         array_target,
         command_target,
+        function_target,
         kernel_target,
         operator,
         target,
@@ -27,7 +28,9 @@ __all__ = [
     "check",
     "command_target",
     "device",
+    "function_target",
     "kernel_target",
+    "operands",
     "operator",
     "reference",
     "strategies",
@@ -42,6 +45,7 @@ _HOMES = {
     "array_target": "validation.targets.declaring",
     "build": "validation.targets.building",
     "command_target": "validation.targets.declaring",
+    "function_target": "validation.targets.declaring",
     "kernel_target": "validation.targets.declaring",
     "operator": "validation.targets.declaring",
     "target": "validation.targets.declaring",

@@ -72,7 +72,7 @@ def test_every_output_and_the_indices_carry_the_calls_event(queue):
     gate = cl.UserEvent(queue.context)
     x.add_event(gate)
     try:
-        arrays = [*device.split(x, [1, 2]), device.gather(x, indices), indices]
+        arrays = [*device.split(x, [1, 2]), device.gather(x, indices, check_indices=False), indices]
         waiting = [any(e.command_execution_status != COMPLETE for e in a.events) for a in arrays]
     finally:
         gate.set_status(COMPLETE)
@@ -168,6 +168,7 @@ FIT = {
     "profile": "EMBEDDED_PROFILE",
     "extensions": "cl_khr_icd cles_khr_int64",
     "endian_little": True,
+    "compiler_available": True,
     "max_parameter_size": 1024,
 }
 

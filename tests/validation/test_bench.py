@@ -7,6 +7,7 @@ from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.cli.bench.peers import installed_peers
 from padcheck.validation.cli.bench.workloads import drawn_workloads
 from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.model import evaluate
 
 CASE = {"name": "mine", "op": "copy", "dtype": "uint8", "inputs": [{"shape": [4096]}]}
 
@@ -42,9 +43,15 @@ def test_random_workloads_reach_every_operator_and_repeat_for_a_seed(shell):
 def test_a_peer_gives_every_operator_its_golden_result(name):
     pytest.importorskip(name)
     for _, case in drawn_workloads("random", 200, 0, 0.0001, ()):
-        if case.arguments.get("mode") != "symmetric" or name == "numpy":  # torch has no such mode
-            memory = ExpectedMemory(OPERATORS[case.op].resolve(case), Tolerance())
-            peer = installed_peers(on_gpu=False)[name](memory.resolved.for_target(), memory.arrays)
+        # torch has no symmetric mode, and takes a constant as a Python number.
+        is_foreign = case.arguments.get("mode") == "symmetric" or "x" in str(
+            case.arguments.get("constant")
+        )
+        if name == "numpy" or not is_foreign:
+            memory = ExpectedMemory(evaluate(OPERATORS[case.op].resolve(case)), Tolerance())
+            peer = installed_peers(on_gpu=False)[name](
+                memory.resolved.for_target({}), memory.arrays
+            )
             results = [x.tobytes() for x in peer.fetch(peer.call())]
             assert results == [x.tobytes() for x in memory.expected], case.to_json()
 

@@ -5,6 +5,7 @@ import pytest
 
 from padcheck.validation.generate.plan import corpus
 from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.model import origins
 
 CASES = {case.name: case for case in corpus()}
 # For each element of the first output: the number, in C order, of the element that it comes from.
@@ -41,9 +42,10 @@ ORIGINS = {
 @pytest.mark.parametrize("name", ORIGINS)
 def test_right_values(name):
     case = CASES[name]
-    origins = OPERATORS[case.op].resolve(case).origins()[0]
-    assert origins.size
-    assert origins.tolist() == np.fromfunction(ORIGINS[name], origins.shape, dtype=int).tolist()
+    (numbers,) = origins(OPERATORS[case.op].resolve(case))
+    numbers = np.where(numbers < 0, numbers, numbers - 1)
+    assert numbers.size
+    assert numbers.tolist() == np.fromfunction(ORIGINS[name], numbers.shape, dtype=int).tolist()
 
 
 @pytest.mark.parametrize("device", ["pocl", "host"])

@@ -9,16 +9,16 @@ from padcheck.reference.dtypes import DEFAULT_TYPES
 from padcheck.validation.case.domain import FREEDOMS
 from padcheck.validation.case.features import Pairs, features
 from padcheck.validation.case.outcome import Tolerance
-from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.streamed import can_stream
 from padcheck.validation.generate.measures import measures
 from padcheck.validation.generate.plan import Level, Plan, seeded_sampler
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.inside import admits, objection
+from padcheck.validation.ops.inside import admitted, objection
+from padcheck.validation.ops.model import evaluate
 from padcheck.validation.ops.partial_case import PartialCase
-from padcheck.validation.targets.declaring import declared_domain
+from padcheck.validation.targets.domains import declared_domain
 from padcheck.validation.targets.own import own_target
 
 FIRST_FOUR = ["pad", "fill_border", "concatenate", "copy"]
@@ -65,7 +65,7 @@ def test_300_cases_cover_most_pairs_of_features(op):
     cases = whole.cases()
     for count in 300, 2500:
         for case in first(count, cases):
-            pairs.add(features(measures(whole.operator, whole.operator.resolve(case))))
+            pairs.add(features(measures(whole.resolve(case))))
         counts.append(len(list(pairs)))
     assert counts[0] >= 0.95 * counts[1]
 
@@ -93,7 +93,7 @@ def test_cases_are_made_inside_any_domain_and_read_back(op, data, seed):
     cases = first(60, Plan(operator, domain, level, seed).cases())
     assert len(cases) > 5
     for case in cases:
-        assert objection(operator, domain, operator.resolve(case)) is None, case
+        assert objection(operator.resolve(case, domain)) is None, case
         assert parse_case(case.to_json()) == case
 
 
@@ -103,9 +103,9 @@ def test_huge_cases_are_valid_at_every_rank(op):
     for rank, is_free in itertools.product(operator.ranks, [False, True]):
         options = dict.fromkeys([*operator.whole.options, "strided"], is_free)
         huge = plan(op, Level.HUGE, ranks=[rank], dtypes=["uint8", "float32"], **options)
-        for _, case, _ in huge.cases():
+        for case in first(99, huge.cases()):
             count += 1
-            assert admits(operator, huge.domain, parse_case(case.to_json())), case
+            assert admitted(operator, huge.domain, parse_case(case.to_json())), case
             assert can_stream(operator.resolve(case), Tolerance())
             assert case.elements * case.type.itemsize > 2**31
     assert count >= 3
@@ -128,7 +128,7 @@ def test_huge_cases_pass_2_31_and_2_32_bytes_with_fewer_elements():
     ],
 )
 def test_a_plan_has(op, options, is_wanted):
-    assert any(is_wanted(case) for _, case, _ in plan(op, **options).cases())
+    assert any(is_wanted(case) for case in (x.case for x in plan(op, **options).cases()))
 
 
 def test_an_empty_tensor_is_not_tiled_past_the_size_limit():
@@ -143,7 +143,7 @@ def test_a_fold_reaches_past_what_a_crop_leaves():
         return any(min(pair) < 0 and n + min(pair) < max(pair) < n for n, pair in sides)
 
     cases = plan("pad", modes=["reflect"], cropping=True, wide=True).cases()
-    assert any(is_between(case) for _, case, _ in cases)
+    assert any(is_between(planned.case) for planned in cases)
 
 
 def test_narrowed_arguments_are_generated_and_not_filtered():
@@ -162,7 +162,7 @@ def test_an_undeclared_feature_is_named():
     def lacking(padding, **layout):
         keys = {"op": "pad", "dtype": "int8", "mode": "reflect", "padding": padding}
         case = parse_case({**keys, "inputs": [{"shape": [3], **layout}]})
-        return objection(pad, domain, pad.resolve(case))
+        return objection(pad.resolve(case, domain))
 
     assert lacking([[2, 2]], element_offset=1) is None
     assert lacking([[3, 0]]) == "wide=True"
@@ -191,8 +191,8 @@ def test_a_bad_domain_is_refused(keys):
 
 def test_large_tensors_of_bytes_do_not_repeat_at_16_bits():
     cases = (x.case for x in plan("copy", dtypes=["uint8"], ranks=[1]).cases())
-    large = [case for case in cases if 1 << 17 < case.elements < 1 << 22][:20]
+    large = [case for case in cases if 66560 < case.shapes[0][0] < 1 << 21][:20]
     assert len(large) > 5
     for case in large:
-        (source,) = ExpectedMemory(OPERATORS["copy"].resolve(case), Tolerance()).arrays
+        (source,) = evaluate(OPERATORS["copy"].resolve(case)).arrays
         assert (source[: 1 << 10] != source[1 << 16 :][: 1 << 10]).any()

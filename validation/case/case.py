@@ -18,7 +18,7 @@ from padcheck.reference.tensor_info import TensorInfo
 
 VERSION = 1
 Shape: TypeAlias = tuple[int, ...]
-DataKind: TypeAlias = Literal["position", "special", "random"]
+DataKind: TypeAlias = Literal["position", "special", "random", "scattered"]
 
 
 class _Stored(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,7 +31,11 @@ class QuantizationSpec(_Stored, frozen=True):
 
 
 class TensorSpec(_Stored, frozen=True):
-    """Only indices have a `dtype` and `values`. Equal `buffer` numbers mean one allocation."""
+    """One tensor of a case. Equal `buffer` numbers mean one allocation.
+
+    Only indices, lengths and masks have `values`. A result whose shape only the model knows has no
+    strides, but may have `gaps`, `column_major` and `backwards`, which give them for any shape.
+    """
 
     shape: Shape | None = None
     element_strides: Shape | None = None
@@ -40,13 +44,26 @@ class TensorSpec(_Stored, frozen=True):
     dtype: str | None = None
     values: tuple[int, ...] | None = None
     buffer: int | None = None
+    # The elements that are left free after each element, each row, each plane and so on.
+    gaps: Shape = ()
+    column_major: bool = False
+    backwards: bool = False
+
+    def _strides(self, shape: Shape) -> Shape | None:
+        if not (self.gaps or self.column_major or self.backwards):
+            return self.element_strides
+        step, strides, way = 1, [], 1 if self.column_major else -1
+        for extent, gap in zip(shape[::way], (*self.gaps, *[0] * len(shape)), strict=False):
+            strides.append(-(step + gap) if self.backwards else step + gap)
+            step = (step + gap) * (extent or 1)
+        return tuple(strides[::way])
 
     def info(self, dtype: str, halo: BorderLike = NO_BORDER) -> TensorInfo:
         given = self.quantization
         return TensorInfo(
             self.shape or (),
             data_type(self.dtype or dtype),
-            strides=self.element_strides,
+            strides=self._strides(self.shape or ()),
             offset=self.element_offset,
             quantization=(given.scale, given.zero_point) if given else None,
             halo=halo,
@@ -91,7 +108,9 @@ def scaled_down(shape: Shape, factor: int) -> Shape:
 
 
 class Case(msgspec.Struct, frozen=True, kw_only=True):
-    """`arguments` are as written. No `outputs` means dense ones of the shapes that result.
+    """One call of an operator, as a case file has it.
+
+    `arguments` are as written. No `outputs` means dense ones of the shapes that result.
 
     `output_shapes` is not stored: making a case canonical works it out.
     """
@@ -101,6 +120,9 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...] = ()
     arguments: dict[str, Any] = {}
+    dimensions: dict[str, int] = {}
+    # The target's settings. The case runs with every value of one that is left out.
+    variant: dict[str, Any] = {}
     name: str = ""
     data: DataKind = "position"
     seed: int = 0
@@ -150,7 +172,10 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
         keys: dict[str, Any] = {"op": self.op}
         if named and self.name:
             keys["name"] = self.name
-        keys["dtype"], keys["inputs"] = self.dtype, self.inputs
+        keys["dtype"] = self.dtype
+        if self.dimensions:
+            keys["dimensions"] = self.dimensions
+        keys["inputs"] = self.inputs
         if len(self.outputs) == 1:
             keys["output"] = self.outputs[0]
         elif self.outputs:
@@ -165,6 +190,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
             keys["expect"] = self.expect
         if self.rule:
             keys["rule"] = self.rule
+        if self.variant:
+            keys["variant"] = self.variant
         return keys | self.arguments
 
     def to_raw(self) -> msgspec.Raw:

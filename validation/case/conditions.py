@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
@@ -19,6 +20,10 @@ class Profile(NamedTuple):
 
     whole: Measures
     members: list[Measures]
+
+    def plain(self) -> Profile:
+        """Without the classes that sort measures into features."""
+        return Profile(*json.loads(json.dumps(self)))
 
 
 def _as_word(value: Measure) -> str:
@@ -99,7 +104,8 @@ class Condition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         name, phrase = self.feature.rpartition(": ")[2], self._phrase()
         answers = set(map(_as_word, self.one_of or ()))
         if answers == {"no"}:
-            return name.replace("with ", "without ", 1) if "with " in name else f"not {name}"
+            opposite = name.replace("with ", "without ", 1).replace(" has ", " lacks ", 1)
+            return f"not {name}" if opposite == name else opposite
         if answers == {"yes"}:
             return name
         if self.one_of and name == "element size":

@@ -15,7 +15,7 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.reference.tensor_info import MAX_RANK
 
-KINDS = ("position", "special", "random")
+KINDS = ("position", "special", "random", "scattered")
 # A prime, so that no power-of-two slip of an index lands on an equal value.
 PERIOD = 131101
 
@@ -75,6 +75,17 @@ def _position(dtype: DataType, index: Array) -> Array:
     return np.asarray(index + 1 + laps).astype(dtype.bits)
 
 
+def _scattered(dtype: DataType, index: Array) -> Array:
+    """Finite numbers of both signs and many sizes, so that neighbours stay far apart when they are
+    rounded or clipped."""
+    bits, sizes = scrambled(index), scrambled(index + PERIOD)
+    if dtype.is_float or dtype.is_complex:
+        values = (1 - 2.0 * (bits & np.uint64(1))) * 2.0 ** (sizes % np.uint64(9973) / 997 - 4)
+        return np.asarray(values, dtype.storage).view(dtype.bits)
+    shifts = (sizes % np.uint64(8 * dtype.itemsize - 7)).astype(dtype.storage)
+    return np.asarray(bits.astype(dtype.bits).view(dtype.storage) >> shifts).view(dtype.bits)
+
+
 @cache
 def _table(dtype: DataType, kind: str) -> Array:
     index = np.arange(PERIOD)
@@ -82,7 +93,7 @@ def _table(dtype: DataType, kind: str) -> Array:
         return (scrambled(index) >> np.uint64(63)).astype(np.uint8)
     if kind == "random":
         return scrambled(index).astype(dtype.bits)
-    return (_special if kind == "special" else _position)(dtype, index)
+    return {"special": _special, "position": _position, "scattered": _scattered}[kind](dtype, index)
 
 
 def cycle(table: Array, first: int, count: int) -> Array:

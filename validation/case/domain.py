@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
 from padcheck.reference.dtypes import DataType
 from padcheck.reference.layout import Layout, dense_strides
+from padcheck.validation.case.packed import Packed
 
 Strided: TypeAlias = bool | Literal["pitched", "forward"]
 Mode: TypeAlias = dict[str, Any]
 # Each allows all that those before it do.
 FREEDOMS: tuple[Strided, ...] = (False, "pitched", "forward", True)
+# The name of an operator's results, where operands go by name.
+RESULTS = "outputs"
+# What real allocators give, and so what a kernel for dense tensors may assume.
+ALLOCATOR_ALIGNMENT = 16
 _MAX_MODES = 12
 
 
@@ -34,27 +40,65 @@ def freedom_needed(view: Layout) -> int:
 
 
 class Domain(msgspec.Struct, frozen=True):
-    """`options` holds the opt-ins, such as empty and wide. `choices` has the values of each
-    argument that is a choice, and `arguments` those of any other that the target narrows.
-
-    A target that returns its result does not see the output's layout; `writes_output` is then
-    false. Only padcheck's own operators, which name their rules, take `invalid` cases.
-    `named` has the types, ranks and choices that the target lists itself, such as "rank 2". A run
-    must reach each of those.
-    """
+    """The cases that a target takes. Most fields are its arguments of the same names."""
 
     op: str
     dtypes: tuple[DataType, ...]
     ranks: tuple[int, ...]
+    # The values of each argument that is a choice.
     choices: dict[str, tuple[Any, ...]] = {}
+    # The freest layout of any operand. If there are `freedoms`, each operand has its own.
     strided: Strided = False
+    # The opt-ins, such as empty and wide.
     options: tuple[str, ...] = ()
     arguments: dict[str, tuple[Any, ...]] = {}
     input_counts: tuple[int, ...] = ()
     max_extent: int | None = None
+    max_bytes: int | None = None
+    dims: dict[str, Sequence[int]] = {}
+    # The first input's dimensions, for an operator that names none.
+    axis_names: tuple[str, ...] = ()
+    acts_on: tuple[int, ...] | None = None
+    freedoms: dict[str, Strided] = {}
+    dense_axes: dict[str, int] = {}
+    same_strides: tuple[tuple[str, ...], ...] = ()
+    alignment: int = ALLOCATOR_ALIGNMENT
+    variants: dict[str, tuple[Any, ...]] = {}
+    packed: dict[str, Packed] = {}
+    # The width and the height of the device's largest image.
+    max_image: tuple[int, int] = (1 << 16, 1 << 16)
+    ulps: int = 0
+    # A target that returns its results never sees their layout.
     writes_output: bool = True
+    # Whether it is also given calls that it must refuse by the right rule.
     invalid: bool = False
+    # The size of its quick plan, if that is not the operator's usual one.
+    cases: int = 0
+    # What the target lists itself, such as "rank 2". A run must reach each of these.
     named: tuple[str, ...] = ()
+
+    @property
+    def has_images(self) -> bool:
+        return any(packed.image for packed in self.packed.values())
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether it has limits that a drawn case may still pass."""
+        sizes = self.max_extent, self.max_bytes, self.input_counts, self.axis_names
+        layouts = self.freedoms, self.same_strides, self.dense_axes, self.packed
+        return any((*sizes, *layouts, self.arguments, self.acts_on is not None))
+
+    def freedom(self, operand: str) -> Strided:
+        if operand in self.packed or (operand == RESULTS and not self.writes_output):
+            return False
+        own = self.freedoms.get(operand, False) if self.freedoms and operand else True
+        return min(own, self.strided, key=FREEDOMS.index)
+
+    def axes(self, rank: int) -> Sequence[int]:
+        """Those that an argument may touch."""
+        if self.acts_on is None:
+            return range(rank)
+        return sorted({axis % rank for axis in self.acts_on if -rank <= axis < rank})
 
     @property
     def modes(self) -> list[Mode]:
@@ -79,9 +123,13 @@ class Domain(msgspec.Struct, frozen=True):
                 gaps.append(f"{name} other than {', '.join(map(str, mine))}")
             elif absent:
                 gaps.append(f"{name} {', '.join(absent)}")
-        for name, values in {**self.arguments, "input counts": self.input_counts}.items():
+        narrowed = {"input counts": self.input_counts, "axes": self.acts_on}
+        for name, values in {**self.arguments, **self.dims, **narrowed}.items():
             if values:
-                gaps.append(f"{name} other than {', '.join(map(str, values))}")
+                listed = values if isinstance(values, range) else ", ".join(map(str, values))
+                gaps.append(f"{name} other than {listed}")
+        if self.max_bytes:
+            gaps.append(f"operands of over {self.max_bytes:,} bytes")
         if self.max_extent:
             gaps.append(f"extents over {self.max_extent:,}")
         views = ("strided", "views that are not pitched", "negative strides")

@@ -1,9 +1,11 @@
 """What a worker says of one case."""
 
 from enum import IntEnum
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import msgspec
+
+from padcheck.validation.case.conditions import Profile
 
 Kind: TypeAlias = Literal[
     "wrong_value",
@@ -93,6 +95,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     tolerated: tuple[str, ...] = ()
     # The variants that need more local memory or larger groups than the device has.
     over_limits: tuple[str, ...] = ()
+    # Of a failing case of a user's operator, with the measures that take its model.
+    profile: Profile | None = None
 
 
 class Failed(Exception):
@@ -110,6 +114,10 @@ class Skipped(Exception):
 
 class Limited(Skipped):
     """The case is past a limit that the device declares."""
+
+    @classmethod
+    def by_memory(cls, limit: int) -> Self:
+        return cls(f"the device has {limit:,} bytes of memory, and the case needs more")
 
 
 def failure(

@@ -3,11 +3,12 @@
 import contextlib
 import dataclasses
 import math
-import random
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from padcheck.validation.case.case import Case
+from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT
 from padcheck.validation.case.errors import Misuse, Unavailable, Unsupported, user_traceback
 from padcheck.validation.case.outcome import (
     Effort,
@@ -19,22 +20,30 @@ from padcheck.validation.case.outcome import (
     Tolerance,
     failure,
 )
-from padcheck.validation.case.spelling import counted
+from padcheck.validation.check.closeness import (
+    FLOAT_IMAGES,
+    NAN_PAYLOADS,
+    QUIETED_NANS,
+    TIES,
+    ulps_words,
+)
 from padcheck.validation.check.evidence import explain
 from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.mismatch import Mismatch
-from padcheck.validation.check.pieces import NAN_PAYLOADS, QUIETED_NANS, TIES
 from padcheck.validation.check.streamed import Stream, can_stream
 from padcheck.validation.check.trouble import shortage
 from padcheck.validation.ops.inside import objection
+from padcheck.validation.ops.model import evaluate
 from padcheck.validation.ops.resolved import Block, ResolvedCase
 from padcheck.validation.ops.sampler import GUARD_ALIGNMENT
 from padcheck.validation.runtimes.runtime import CANARY_BYTES, Guard, Request, Runtime
-from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Run, Target
+from padcheck.validation.targets.target import Run, Target
 
 STREAM_FROM_BYTES = 64 << 20
 _MAX_HELD_BYTES = 1 << 30
 _MAX_EXPLAINED_ELEMENTS = 1 << 22
+# How OpenCL and Triton refuse a launch whose variant does not suit the case or the device.
+_UNFIT_LAUNCH = re.compile("INVALID_WORK_(GROUP|ITEM)_SIZE|OutOfResources")
 
 
 class Placement(NamedTuple):
@@ -68,7 +77,7 @@ class Checker:
         ties, nan_payloads, quieted_nans = target.tolerance
         quieted_nans &= runtime.abilities.is_simulated
         self._tolerance = Tolerance(ties, nan_payloads, quieted_nans)
-        self._resolved: ResolvedCase | None = None
+        self.resolved: ResolvedCase | None = None
         # Whether blocks are as an allocator gives them, at the cost of exact guards.
         self.plain_memory = False
         # The kinds of failure to look past, in the case that is running.
@@ -78,10 +87,13 @@ class Checker:
 
     @property
     def tolerances(self) -> list[str]:
+        domain = self.target.domain
         applies = {
             TIES: self._tolerance.ties and "requantize" in self.target.domain.options,
             NAN_PAYLOADS: self._tolerance.nan_payloads,
             QUIETED_NANS: self._tolerance.quieted_nans,
+            ulps_words(domain.ulps): bool(domain.ulps),
+            FLOAT_IMAGES: domain.has_images and any(dtype.is_float for dtype in domain.dtypes),
         }
         return [words for words, is_on in applies.items() if is_on]
 
@@ -98,20 +110,18 @@ class Checker:
         A call that fails only in `waived` ways passes, so that one fault hides no other.
         """
         self._waived = self.runtime.waived = waived
+        self.resolved = None
         try:
-            if case.expect == "reject":
-                return self._refusal(case)
-            resolved = self._resolved = self.target.operator.resolve(case)
-            if undeclared := objection(self.target.operator, self.target.domain, resolved):
+            resolved = ResolvedCase(self.target.operator, case, self.target.domain)
+            if case.expect == "reject" and not resolved.has_bad_index:
+                return self._refusal(resolved)
+            if undeclared := objection(resolved):
                 raise Skipped(f"the target does not declare {undeclared}")
-            if self._is_dropped(resolved):
-                return Outcome("dropped")
-            self._require_room(resolved)
-            seed = int(case_id, 16)
+            expectation = self._expectation(resolved)
             leaves_runs_out = effort < Effort.THOROUGH and not in_sequence
-            return self._run(resolved, effort, seed, leaves_runs_out)
-        except Unsupported:
-            return Outcome("dropped")
+            return self._run(expectation, effort, int(case_id, 16), leaves_runs_out)
+        except Unsupported as refusal:
+            return Outcome("dropped", message=str(refusal)[:200])
         except Failed as failed:
             return failure(failed.kind, failed.message, failed.evidence, failed.variant)
         except Skipped as skip:
@@ -119,60 +129,63 @@ class Checker:
         except MemoryError as error:
             return Outcome("skipped", message=str(shortage(error)))
 
-    def _refusal(self, case: Case) -> Outcome:
+    def _refusal(self, resolved: ResolvedCase) -> Outcome:
         if not self.target.domain.invalid:
             raise Skipped("invalid cases go only to padcheck's own operators")
         with self._charged():
-            self.target.require_refusal(case, self.runtime)
+            self.target.require_refusal(resolved, self.runtime)
         return Outcome("passed", is_empty=True)
-
-    def _is_dropped(self, resolved: ResolvedCase) -> bool:
-        try:
-            return bool(self.target.where and not self.target.where(resolved.for_target()))
-        except (Unsupported, MemoryError):
-            raise
-        except BaseException as error:
-            cause = f"{user_traceback(error)}\non {resolved.case.to_json()!s:.500}"
-            raise Misuse(f"the where= of {self.target.name} raised {cause}") from None
 
     def _require_room(self, resolved: ResolvedCase) -> None:
         info = self.runtime.info
-        if max(block.nbytes for block in resolved.blocks) + 3 * CANARY_BYTES > info.largest_buffer:
+        if resolved.nbytes > info.memory:
+            raise Limited.by_memory(info.memory)
+        largest = max(block.nbytes for block in resolved.blocks)
+        if info.largest_buffer < min(largest + 3 * CANARY_BYTES, info.memory):
             limit = f"the device's largest buffer is {info.largest_buffer:,} bytes"
             raise Limited(f"{limit}, and the case needs a larger one")
-        if resolved.nbytes > info.memory:
-            raise Limited(
-                f"the device has {info.memory:,} bytes of memory, and the case needs more"
-            )
 
     def _expectation(self, resolved: ResolvedCase) -> ExpectedMemory | Stream:
+        formula = resolved.operator.formula
+        if formula:  # or else only the model can tell what `where` is to see
+            self.target.require_wanted(resolved)
+        self._require_room(resolved)
         # A broadcast source takes little memory, but the golden model copies it out.
         held = max(resolved.nbytes, resolved.case.elements * resolved.dtype.itemsize)
-        formula = self.target.operator.formula
         if held > STREAM_FROM_BYTES and formula and can_stream(resolved, self._tolerance):
             return Stream(resolved, self._tolerance, formula)
         if held > _MAX_HELD_BYTES:
-            raise Skipped(
-                "over 1 GiB, only row-major outputs of built-in operators can be compared"
-            )
-        return ExpectedMemory(resolved, self._tolerance)
+            raise Skipped("over 1 GiB, only row-major outputs of built-in operators are compared")
+        evaluation = evaluate(resolved)
+        if not formula:
+            self.target.require_wanted(evaluation.resolved)
+            self._require_room(evaluation.resolved)
+        return ExpectedMemory(evaluation, self._tolerance)
 
     def _run(
-        self, resolved: ResolvedCase, effort: Effort, seed: int, leaves_runs_out: bool
+        self, expectation: ExpectedMemory | Stream, effort: Effort, seed: int, leaves_runs_out: bool
     ) -> Outcome:
-        expectation, variants = self._expectation(resolved), []
+        resolved, variants, refusal = expectation.resolved, [], Unsupported("no variant fits")
+        self.resolved = resolved
         for turn, run in enumerate(self._runs(resolved, seed if leaves_runs_out else None), seed):
             if effort is Effort.THOROUGH and run.variant:
                 self._announce(run.variant)
             try:
-                for placement, inverted in self._placements(expectation, effort, turn):
+                for placement, inverted in self._placements(expectation, run, effort, turn):
                     self._compare(expectation, run, placement, inverted, effort)
+                variants.append(run.variant)
+            except Unsupported as unfit:
+                refusal = unfit
             except Failed as failed:
                 failed.variant = run.variant
-                raise
-            variants.append(run.variant)
+                if not (
+                    run.variant and failed.kind == "error" and _UNFIT_LAUNCH.search(failed.message)
+                ):
+                    raise
+            if self.is_broken:
+                break
         if not variants:
-            raise Skipped("no kernel variant accepted the case")
+            raise refusal
         caveat = ""
         if self.plain_memory:
             caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
@@ -181,19 +194,18 @@ class Checker:
         return Outcome(
             "passed",
             variants=tuple(filter(None, variants)),
-            is_empty=resolved.is_empty,
+            is_empty=resolved.is_empty or resolved.has_bad_index or expectation.is_all_undefined,
             caveat=caveat,
             tolerated=tuple(sorted(expectation.tolerated)),
             over_limits=self.target.over_limits(self.runtime),
         )
 
     def _runs(self, resolved: ResolvedCase, seed: int | None) -> Iterator[Run]:
-        chance = random.Random(seed) if seed is not None and self.target.has_many_runs else None
         with self._charged():
-            yield from self.target.runs(resolved, self.runtime, chance)
+            yield from self.target.runs(resolved, self.runtime, seed)
 
     def _placements(
-        self, expectation: ExpectedMemory | Stream, effort: Effort, turn: int
+        self, expectation: ExpectedMemory | Stream, run: Run, effort: Effort, turn: int
     ) -> Sequence[tuple[Placement, bool]]:
         """Each with whether its poison is inverted, which it is in every other one."""
         has_guards = self.runtime.abilities.has_guards
@@ -206,7 +218,7 @@ class Checker:
         if isinstance(expectation, Stream):  # a run takes minutes, and its poison never matches
             canaries = _UNGUARDED, False
             return [canaries, options[-1]] if effort and has_guards else options[-1:]
-        if effort is Effort.THOROUGH or self._waived or not self.target.has_many_runs:
+        if effort is Effort.THOROUGH or self._waived or not run.is_one_of_many:
             return options
         # The guard in front is exact for every size, so other cases see to that one.
         is_exact = any(b.nbytes % GUARD_ALIGNMENT == 0 for b in expectation.resolved.blocks)
@@ -233,26 +245,33 @@ class Checker:
                 found.refine(other)
             is_small = found.resolved.case.elements <= _MAX_EXPLAINED_ELEMENTS
             if effort is Effort.THOROUGH and is_small and not found.is_waived:
-                witness = self._launch(
-                    self._on_other_data(found.resolved), run, placement, inverted
-                )
-                evidence = explain(self.target.operator, found, witness)
+                other_data = self._on_other_data(found.resolved)
+                witness = self._launch(other_data, run, placement, inverted) if other_data else None
+                evidence = explain(found, witness)
         if not found.is_waived:
             raise Failed(found.kind, found.message, evidence)
 
-    def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory:
-        """The same indices, since they are arguments as much as data."""
-        case = resolved.case.changed(data="random", seed=resolved.case.seed + 1)
-        blocks = self.target.operator.resolve(case).blocks
-        return ExpectedMemory(dataclasses.replace(resolved, blocks=blocks), self._tolerance)
+    def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory | None:
+        """The same seed gives the same indices, which are arguments as much as data."""
+        others = "scattered" if resolved.case.data == "random" else "random"
+        with contextlib.suppress(Unsupported):
+            evaluation = evaluate(
+                dataclasses.replace(resolved, case=resolved.case.changed(data=others))
+            )
+            if evaluation.resolved.results == resolved.results:
+                return ExpectedMemory(evaluation, self._tolerance)
+        return None
 
     def _request(self, block: Block, placement: Placement) -> Request:
-        alignment = ALLOCATOR_ALIGNMENT if self.plain_memory else self.target.alignment
+        alignment = self.target.alignment(block.operand)
+        alignment = max(alignment, ALLOCATOR_ALIGNMENT) if self.plain_memory else alignment
         size, slack = block.dtype.itemsize, 0
-        if block.data and not block.is_written:
+        if block.data and not block.is_written and not block.image:
             slack = self.target.read_slack + -self.target.read_slack % size
         guard = placement.outputs if block.is_written else placement.inputs
-        return Request(block.nbytes, guard, math.lcm(alignment, size), slack, self.plain_memory)
+        return Request(
+            block.nbytes, guard, math.lcm(alignment, size), slack, self.plain_memory, block.image
+        )
 
     def _launch(
         self,
@@ -269,12 +288,12 @@ class Checker:
             for piece in expectation.pieces(margins, inverted):
                 runtime.write(piece.block, piece.offset, piece.before)
             runtime.start()
-        with self._charged():
-            try:
-                run.launch()
-            finally:
-                self._returned()
-            runtime.wait()
+        if not expectation.resolved.has_bad_index:
+            self._call(run)
+        else:
+            self._call_to_be_refused(run)
+            if self.is_broken:  # by its assert, after which nothing can be read
+                return None
         with self._charged(is_target=False):
             for piece in expectation.pieces(margins, inverted):
                 actual = runtime.read(piece.block, piece.offset, len(piece.after))
@@ -287,6 +306,24 @@ class Checker:
                     after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
                     return Mismatch(expectation, margins, pieces, after, self._waived)
         return None
+
+    def _call(self, run: Run) -> None:
+        with self._charged():
+            try:
+                run.launch()
+            finally:
+                self._returned()
+            self.runtime.wait()
+
+    def _call_to_be_refused(self, run: Run) -> None:
+        try:
+            self._call(run)
+        except Failed as failed:
+            is_assert = failed.kind == "crash" and "assert" in failed.message.lower()
+            if failed.kind != "error" and not is_assert:
+                raise
+        else:
+            raise Failed("wrong_verdict", "an index is out of range, and the call was accepted")
 
     @contextlib.contextmanager
     def _charged(self, is_target: bool = True) -> Iterator[None]:
@@ -312,12 +349,6 @@ class Checker:
     def bad_access(self, address: int) -> Outcome:
         """What a segmentation fault at this address means for the case that is running."""
         hit = self.runtime.guard_at(address)
-        if hit is None or self._resolved is None:
+        if hit is None or self.resolved is None:
             return failure("crash", f"segmentation fault at address {address:#x}")
-        return failure("out_of_bounds", guard_message(self._resolved.blocks[hit[0]], hit[1]))
-
-
-def guard_message(block: Block, offset: int) -> str:
-    side = f"{counted(-offset, 'byte')} before the start" if offset < 0 else "past the end"
-    name = "the output" if block.name == "output" else block.name
-    return f"a guard page was hit {side} of {name}, at byte {offset:,} of 0..{block.nbytes - 1:,}"
+        return failure("out_of_bounds", self.resolved.blocks[hit[0]].guard_message(hit[1]))

@@ -11,44 +11,61 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Evidence, Picture, Sample
 from padcheck.validation.case.spelling import counted, hexadecimal, shown
-from padcheck.validation.check.mismatch import Mismatch, OutputFaults
+from padcheck.validation.check.mismatch import Mismatch
 from padcheck.validation.check.origins import Origins
 from padcheck.validation.check.patterns import patterns
-from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Role
+from padcheck.validation.ops.operands.operand import Role
 
 _SAMPLES = 3
 _ROWS, _COLUMNS = 8, 40
 _MAX_ZONED = 20_000
 
 
-def explain(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -> Evidence:
+def explain(mismatch: Mismatch, witness: Mismatch | None) -> Evidence:
     """`witness` is the same case on other data, if that fails too. A few elements fit many
     stories by chance, so only what both show is told."""
-    resolved, dtype = mismatch.resolved, mismatch.resolved.dtype
-    found = patterns(operator, mismatch, witness)
+    resolved, found = mismatch.resolved, patterns(mismatch, witness)
     if mismatch.outside:
         return _outside(mismatch, next(iter(mismatch.outside)), found)
     faults = mismatch.first_wrong
-    origins = Origins(resolved, faults.number)
-    name = f"output {faults.number}" if len(resolved.outputs) > 1 else "output"
-    indices = _first_indices(faults.wrong, _MAX_ZONED)
-    samples = [
-        Sample(
-            f"{name}{list(index)}",
-            _value(faults.expected[index], dtype),
-            _value(faults.actual[index], dtype),
-            origins.name(index),
-            "the poison: never written"
-            if faults.untouched[index]
-            else _source_of(mismatch, witness, faults.number, index),
+    output, origins = resolved.outputs[faults.number], Origins(mismatch.memory, faults.number)
+    # A packed output is shown by the user's axes, unless only its spare elements are wrong.
+    is_unpacked = bool(output.packed and output.unpacked(faults.wrong).any())
+    name = f"{output.name}'s storage" if output.packed and not is_unpacked else output.name
+
+    def seen(stored: Array) -> Array:
+        return np.atleast_1d(output.unpacked(stored) if is_unpacked else stored)
+
+    def in_storage(index: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(places[index], faults.wrong.shape)))
+
+    places = seen(np.arange(faults.wrong.size).reshape(faults.wrong.shape))
+    indices, samples = _first_indices(seen(faults.wrong), _MAX_ZONED), []
+    for index in _spread(indices):
+        at = in_storage(index)
+        source = "the poison: never written" if output.role is Role.OUTPUT else "never written"
+        samples.append(
+            Sample(
+                f"{name}{list(index)}" + f", stored at {list(at)}" * is_unpacked,
+                _value(faults.expected[at], output.dtype),
+                _value(faults.actual[at], output.dtype),
+                origins.name(at),
+                source
+                if faults.untouched[at]
+                else _source_of(mismatch, witness, faults.number, at),
+            )
         )
-        for index in _spread(indices)
-    ]
     marks = np.where(faults.wrong, np.where(faults.untouched, "?", "X"), ".")
-    picture = _picture(name, marks, faults.expected, faults.actual, indices[0], dtype)
-    zones = [operator.zone(resolved.call, index) or origins.zone(index) for index in indices]
-    return Evidence(_where(faults, zones), samples, picture, found)
+    picture = _picture(
+        name, seen(marks), seen(faults.expected), seen(faults.actual), indices[0], output.dtype
+    )
+    has_zones = len(output.shape) == resolved.call.rank and (is_unpacked or not output.packed)
+    zones = [
+        (has_zones and resolved.operator.zone(resolved.call, index))
+        or origins.zone(in_storage(index))
+        for index in indices
+    ]
+    return Evidence(_where(seen(faults.wrong), zones), samples, picture, found)
 
 
 def _first_indices(mask: Array, most: int) -> list[tuple[int, ...]]:
@@ -72,8 +89,8 @@ def _tally(zones: Sequence[str]) -> str:
     return ", ".join([*listed, "..."] if len(counts) > 4 else listed)
 
 
-def _where(faults: OutputFaults, zones: Sequence[str]) -> str:
-    wrong, parts = faults.wrong, [_tally(zones)]
+def _where(wrong: Array, zones: Sequence[str]) -> str:
+    parts = [_tally(zones)]
     if len(zones) == _MAX_ZONED and parts[0]:
         parts[0] += f" (of the first {_MAX_ZONED:,})"
     columns = np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(axis=0))
@@ -100,7 +117,7 @@ def _holders(mismatch: Mismatch, bits: int) -> set[tuple[int, int]]:
     places: set[tuple[int, int]] = set()
     for block in {x.block for x in mismatch.resolved.read if x.role is not Role.INDEX}:
         image, size = mismatch.images[block], mismatch.resolved.blocks[block].size
-        addresses = np.flatnonzero(image.before == bits) - image.front
+        addresses = np.flatnonzero(image.before == np.uint64(bits)) - image.front
         # Canaries hold every narrow value many times over, so only the nearest count.
         near = addresses[(addresses >= -4) & (addresses < size + 4)]
         places.update((block, address) for address in near.tolist())
@@ -120,12 +137,16 @@ def _source_of(
     places = []
     for block, address in sorted(_holders(mismatch, bits) & _holders(witness, again))[:3]:
         name = resolved.blocks[block].name
-        views = [operand.box for operand in resolved.read if operand.block == block]
-        element = _index_of(views[0], address)
+        tensor = next(tensor for tensor in resolved.read if tensor.block == block)
+        if (element := _index_of(tensor.box, address)) and tensor.packed:
+            hits = np.argwhere(tensor.unpacked(tensor.box.addresses()) == address).tolist()
+            name, element = (
+                (name, hits[0]) if hits else (f"a spare element of {name}, stored at ", element)
+            )
         places.append(f"{name}{element}" if element else f"address {address}, outside {name}")
     if len(places) > 2:
         return "one of several places"
-    return " or ".join(places) or "no source element"
+    return " or ".join(places) or ("no source element" if resolved.operator.formula else "")
 
 
 def _outside(mismatch: Mismatch, number: int, found: list[str]) -> Evidence:
@@ -135,14 +156,15 @@ def _outside(mismatch: Mismatch, number: int, found: list[str]) -> Evidence:
         mismatch.images[number],
         mismatch.outside[number],
     )
-    name, dtype, size, _, is_written = resolved.blocks[number]
+    name, dtype, size, _, is_written, *_ = resolved.blocks[number]
     operand = next(x for x in (*resolved.outputs, *resolved.inputs) if x.block == number)
     front, wanted, after = image.front, image.wanted, image.after
     in_view = np.zeros(size, bool)
     operand.info.layout.view(in_view)[...] = True
     inside, gaps = name, f"the gaps of {name}"
     if is_written:
-        inside, gaps = "the part of the output to be kept", "the gaps of the output"
+        whole = "the output" if name == "output" else name
+        inside, gaps = f"the part of {whole} to be kept", f"the gaps of {whole}"
     if operand.box.size > operand.info.size:
         inside, gaps = "the valid region", "the halo or slack outside the ring"
 

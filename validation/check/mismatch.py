@@ -11,6 +11,7 @@ from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Kind
 from padcheck.validation.case.spelling import counted
+from padcheck.validation.check.closeness import nans_alike
 from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.check.pieces import Piece
 from padcheck.validation.runtimes.runtime import Margins
@@ -99,6 +100,10 @@ class Mismatch:
     def has_unwritten(self) -> bool:
         return self._counts()[1] > 0
 
+    def _differs_only_in_nans(self, faults: OutputFaults) -> bool:
+        expected, actual = faults.expected[faults.wrong], faults.actual[faults.wrong]
+        return bool(nans_alike(expected, actual, self.resolved.outputs[faults.number].dtype).all())
+
     def refine(self, other: Mismatch) -> None:
         """A wrong value can equal its poison by chance, but not the other poison as well."""
         for mine, theirs in zip(self.outputs, other.outputs, strict=True):
@@ -121,6 +126,8 @@ class Mismatch:
                 parts.append(f"{elements} in or beside {block.name} changed")
         if wrong:
             parts.append(f"{wrong:,} of {counted(self._to_write, 'element')} wrong")
+            if all(map(self._differs_only_in_nans, self.outputs)):
+                parts.append("each is a NaN with other bits, which nan_payloads=False allows")
         if unwritten:
             parts.append(f"{unwritten:,} of {counted(self._to_write, 'element')} never written")
         return "; ".join(parts)

@@ -1,62 +1,71 @@
 """Names a fault's pattern, but only where it gives exactly the bits that were seen."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
-from padcheck.reference.rules import InvalidArgument
 from padcheck.validation.case.case import Case
+from padcheck.validation.case.errors import Unsupported
 from padcheck.validation.case.spelling import is_nan
 from padcheck.validation.check.mismatch import Mismatch
 from padcheck.validation.check.origins import Origins
-from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, Role
+from padcheck.validation.generate.measures import sides
+from padcheck.validation.ops.model import outputs_for, run_model
+from padcheck.validation.ops.operands.operand import Role
+from padcheck.validation.ops.resolved import Placed
 
 _FLOAT_DETOURS = ("float64", "float32", "float16")
 
 
-def patterns(operator: Operator, mismatch: Mismatch, witness: Mismatch | None) -> list[str]:
+def patterns(mismatch: Mismatch, witness: Mismatch | None) -> list[str]:
     """The texts hold no detail of the case, so that those of several cases can be compared.
 
     If the witness passed, the fault depends on the data, and only a conversion can explain it.
     """
     found = list(_conversions(mismatch))
     if witness:
-        found += _misplacements(operator, mismatch)
-        again = {*_conversions(witness), *_misplacements(operator, witness)}
+        found += _misplacements(mismatch)
+        again = {*_conversions(witness), *_misplacements(witness)}
         found = [text for text in found if text in again]
     return list(dict.fromkeys(found))
 
 
-def _misplacements(operator: Operator, mismatch: Mismatch) -> Iterator[str]:
-    case = mismatch.resolved.case
+def _misplacements(mismatch: Mismatch) -> Iterator[str]:
+    resolved = mismatch.resolved
+    operator, case = resolved.operator, resolved.case
     if case.after:  # what looks like another argument is then just as well an earlier call's
-        for name, value in operator.call(case.after[-1]).arguments.items():
-            stale = operator.canonical(case.with_arguments(**{name: value}))
-            if case.after[-1].op == case.op and _is_result_of(operator, mismatch, stale):
+        earlier = case.after[-1]
+        for name, value in (
+            operator.call(earlier).arguments.items() if earlier.op == case.op else ()
+        ):
+            if _is_result_of(mismatch, operator.canonical(case.with_arguments(**{name: value}))):
                 yield f"the output is what the earlier call's {name} gives"
         return
-    for text, other in operator.mistakes(case):
-        if _is_result_of(operator, mismatch, other):
-            yield text
+    yield from (text for text, other in operator.mistakes(case) if _is_result_of(mismatch, other))
+    if resolved.domain.packed:
+        return
     yield from _ignored_layouts(mismatch)
-    if mismatch.resolved.requantizes:
-        unconverted = mismatch.resolved.move(mismatch.memory.arrays, None)
-        if _gives(mismatch, [output.box for output in mismatch.resolved.outputs], unconverted):
+    if resolved.requantizes:
+        unconverted, _ = run_model(resolved, mismatch.memory.arrays, None)
+        if _gives(mismatch, [output.box for output in resolved.outputs], unconverted):
             yield "the codes are copied without requantizing"
     elif mismatch.kind == "wrong_value":
         yield from _shift(mismatch)
 
 
-def _is_result_of(operator: Operator, mismatch: Mismatch, other: Case) -> bool:
-    with contextlib.suppress(InvalidArgument):
-        resolved = operator.resolve(other)
+def _is_result_of(mismatch: Mismatch, other: Case, arrays: Sequence[Array] = ()) -> bool:
+    """Whether the outputs are what the model gives for another call, or on other arrays."""
+    with contextlib.suppress(ValueError, Unsupported):
+        resolved = dataclasses.replace(mismatch.resolved, case=other)
         if [block.size for block in resolved.blocks] == [b.size for b in mismatch.resolved.blocks]:
-            results = resolved.results([_read(mismatch, x, x.box) for x in resolved.read])
-            return _gives(mismatch, [output.box for output in resolved.outputs], results)
+            arrays = arrays or [x.unpacked(_read(mismatch, x, x.box)) for x in resolved.read]
+            results = zip(resolved.outputs, outputs_for(resolved, arrays)[0], strict=True)
+            boxes = [output.box for output in resolved.outputs]
+            return _gives(mismatch, boxes, [output.stored(x) for output, x in results])
     return False
 
 
@@ -72,7 +81,7 @@ def _gives(mismatch: Mismatch, boxes: Sequence[Layout], results: Sequence[Array]
     return all(np.array_equal(bits, mismatch.images[n].after) for n, bits in written.items())
 
 
-def _read(mismatch: Mismatch, operand: Operand, view: Layout) -> Array:
+def _read(mismatch: Mismatch, operand: Placed, view: Layout) -> Array:
     image, storage = mismatch.images[operand.block], operand.info.dtype.storage
     if not image.before.size:
         return np.zeros(view.shape, storage)
@@ -93,22 +102,23 @@ def _ignored_layouts(mismatch: Mismatch) -> Iterator[str]:
         if _gives(mismatch, [view for _, view in readings], mismatch.memory.expected):
             yield f"the output's {readings[0][0]}"
             break
-    for role, owner in (Role.SOURCE, "source's"), (Role.INDEX, "indices'"):
-        for readings in zip(*(_careless(operand.box) for operand in resolved.read), strict=True):
+    for side, tensors in sides(resolved).items():
+        names = {tensor.name for tensor in tensors if tensor.role in (Role.SOURCE, Role.INDEX)}
+        for readings in zip(*(_careless(x.box) for x in resolved.read if names), strict=True):
             arrays = [
-                _read(mismatch, operand, view if operand.role is role else operand.box)
-                for operand, (_, view) in zip(resolved.read, readings, strict=True)
+                _read(mismatch, tensor, view if tensor.name in names else tensor.box)
+                for tensor, (_, view) in zip(resolved.read, readings, strict=True)
             ]
-            with contextlib.suppress(InvalidArgument):
-                if _gives(mismatch, boxes, resolved.results(arrays)):
-                    yield f"the {owner} {readings[0][0]}"
-                    break
+            if _is_result_of(mismatch, resolved.case, arrays):
+                owner = {"source": "the source's", "index": "the indices'"}.get(side, f"{side}'s")
+                yield f"{owner} {readings[0][0]}"
+                break
 
 
 def _shift(mismatch: Mismatch) -> Iterator[str]:
     resolved, texts = mismatch.resolved, []
     for faults in [each for each in mismatch.outputs if each.wrong.any()]:
-        origins = Origins(resolved, faults.number)
+        origins = Origins(mismatch.memory, faults.number)
         numbers, elements = origins.operand[faults.wrong], origins.element[faults.wrong]
         if (numbers < 0).any():
             return
@@ -138,10 +148,9 @@ def _conversions(mismatch: Mismatch) -> Iterator[str]:
     resolved = mismatch.resolved
     if mismatch.kind != "wrong_value":
         return
-    expected = np.concatenate([each.expected[each.wrong] for each in mismatch.outputs])
-    actual = np.concatenate([each.actual[each.wrong] for each in mismatch.outputs])
-    origins = resolved.origins()
-    is_constant = np.concatenate([origins[x.number][x.wrong] < 0 for x in mismatch.outputs])
+    faults = mismatch.first_wrong
+    expected, actual = faults.expected[faults.wrong], faults.actual[faults.wrong]
+    is_constant = Origins(mismatch.memory, faults.number).is_constant[faults.wrong]
     if resolved.requantizes:
         apart = expected.view(resolved.dtype.storage).astype(int) - actual.view(
             resolved.dtype.storage
@@ -151,7 +160,7 @@ def _conversions(mismatch: Mismatch) -> Iterator[str]:
     elif is_constant.all() and (actual == actual[0]).all():
         yield from _converted_constant(mismatch, expected[:1], actual[:1])
     elif not is_constant.any():
-        yield from _converted_data(resolved.dtype, expected, actual)
+        yield from _converted_data(resolved.outputs[faults.number].dtype, expected, actual)
 
 
 def _through(bits: Array, dtype: DataType, detours: Sequence[str]) -> Iterator[tuple[str, Array]]:

@@ -11,17 +11,13 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.case.data import cycle, scrambled
 from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.case.spelling import is_nan
+from padcheck.validation.check.closeness import NAN_PAYLOADS, QUIETED_NANS, nans_alike
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.runtimes.runtime import Margins
 
 _POISON_BYTES = 8 * 16381
 _CHUNK_BYTES = 1 << 16
 _FLOATS = {2: DataType.FLOAT16, 4: DataType.FLOAT32, 8: DataType.FLOAT64}
-
-
-TIES = "either neighbour at a tie in requantization"
-NAN_PAYLOADS = "any NaN for a NaN"
-QUIETED_NANS = "a signalling NaN that the simulator quiets"
 
 
 class Piece(NamedTuple):
@@ -40,12 +36,16 @@ class Expectation(ABC):
         self.resolved, self.tolerance, self.dtype = resolved, tolerance, resolved.dtype
         self.tolerated: set[str] = set()
 
+    @property
+    def is_all_undefined(self) -> bool:
+        return False
+
     @abstractmethod
     def pieces(self, margins: Sequence[Margins], inverted: bool) -> Iterable[Piece]:
         """Every byte of every block and its canaries. Outputs hold poison, or its inverse."""
 
     def agrees(self, piece: Piece, actual: Array) -> bool:
-        """An tolerated element becomes the wanted one, so that it is not shown as wrong either."""
+        """A tolerated element becomes the wanted one, so that it is not shown as wrong either."""
         if same_bytes(actual, piece.after):
             return True
         if piece.after is piece.before:
@@ -54,18 +54,14 @@ class Expectation(ABC):
         return same_bytes(actual, piece.after)
 
     def _tolerate(self, piece: Piece, actual: Array) -> None:
-        dtype = self.dtype
+        dtype = self.resolved.blocks[piece.block].dtype
         before, wanted, found = (x.view(dtype.bits) for x in (piece.before, piece.after, actual))
         # Poison differs from what is to be written, and from nothing else.
         suspects = np.flatnonzero((found != wanted) & (before != wanted) & (found != before))
         was, now = wanted[suspects], found[suspects]
         tolerated = np.zeros(len(suspects), bool)
         if self.tolerance.nan_payloads:
-            part = DataType.FLOAT32 if dtype.is_complex else dtype
-            old, new = (
-                x.view(part.bits).reshape(-1, dtype.itemsize // part.itemsize) for x in (was, now)
-            )
-            tolerated |= ((old == new) | (is_nan(old, part) & is_nan(new, part))).all(axis=1)
+            tolerated |= nans_alike(was, now, dtype)
             if tolerated.any():
                 self.tolerated.add(NAN_PAYLOADS)
         # A kernel may move any type of a float's size as that float.

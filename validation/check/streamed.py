@@ -10,8 +10,10 @@ from padcheck.reference.dtypes import Array
 from padcheck.validation.case.outcome import Failed, Tolerance
 from padcheck.validation.case.spelling import hexadecimal
 from padcheck.validation.check.pieces import Expectation, Piece, poison
+from padcheck.validation.ops.model import converted
+from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operator import Formula
-from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 from padcheck.validation.runtimes.runtime import Margins
 
 # Elements. Small enough that the formula's arrays stay in a cache.
@@ -28,7 +30,8 @@ def can_stream(resolved: ResolvedCase, tolerance: Tolerance) -> bool:
             span += (extent - 1) * stride
     blocks = [operand.block for operand in (*resolved.inputs, *resolved.outputs)]
     is_shared = any(blocks.count(output.block) > 1 for output in resolved.outputs)
-    return not (is_shared or resolved.is_empty or (tolerance.ties and resolved.requantizes))
+    is_loose = resolved.requantizes and (tolerance.ties or resolved.domain.ulps)
+    return not (is_shared or resolved.is_empty or is_loose or resolved.domain.packed)
 
 
 def _as_slab(where: Array | None, rank: int) -> tuple[tuple[slice, ...], Any]:
@@ -74,13 +77,13 @@ class Stream(Expectation):
         for at in range(start, stop, PIECE):
             yield self._piece(block, at, poison(block, at, min(PIECE, stop - at), self._inverted))
 
-    def _input(self, operand: Operand) -> Iterator[Piece]:
+    def _input(self, operand: Placed) -> Iterator[Piece]:
         number, block = operand.block, self.resolved.blocks[operand.block]
         front, back = self._margins[number]
         yield from self._kept(number, -front, 0)
         if block.data is None:
             indices = np.zeros(block.size, block.dtype.storage)
-            operand.box.view(indices)[...] = operand.indices
+            operand.box.view(indices)[...] = operand.values
             yield self._piece(number, 0, indices)
         else:
             for at in range(0, block.size, 8 * PIECE):
@@ -88,7 +91,7 @@ class Stream(Expectation):
                 yield self._piece(number, at * block.dtype.itemsize, bits)
         yield from self._kept(number, block.nbytes, block.nbytes + back)
 
-    def _output(self, number: int, output: Operand) -> Iterator[Piece]:
+    def _output(self, number: int, output: Placed) -> Iterator[Piece]:
         block, size = output.block, self.dtype.itemsize
         front, back = self._margins[block]
         done = -front
@@ -122,7 +125,7 @@ class Stream(Expectation):
             part, mask = _as_slab(where, len(window.shape))
             positions = [_within(each, part) for each in positions]
             codes = data.at(operand.box, positions).view(self.dtype.storage)
-            bits = resolved.converted(operand, codes).view(self.dtype.bits)
+            bits = converted(resolved, operand, codes).view(self.dtype.bits)
             np.copyto(expected[part], bits, where=mask)
             if stays is not None:
                 is_own = np.asarray(operand.role is Role.IN_PLACE)

@@ -42,11 +42,12 @@ def devices() -> int:
     found = [(info.index, info) for info in _listed("any")]
     if simulator_library() and all(info.type != "simulator" for _, info in found):
         found += [(SIMULATOR, info) for info in _listed(SIMULATOR)]
-    rows = [("--device", "type", "name", "platform", "driver", "largest buffer")]
+    rows = [("--device", "type", "name", "platform", "driver", "has", "largest buffer")]
     for flag, info in [*found, ("host", host_info())]:
         size = f"{info.largest_buffer >> 20:,} MiB"
-        rows.append((flag, info.type, info.name, info.platform, info.driver, size))
-    say("\n".join(table(rows, left=5)))
+        has = ", ".join(info.features)
+        rows.append((flag, info.type, info.name, info.platform, info.driver, has, size))
+    say("\n".join(table(rows, left=6)))
     present = {info.type for _, info in found} | {info.platform for _, info in found}
     for name, sign in ("gpu", "gpu"), ("pocl", POCL_PLATFORM), (SIMULATOR, "simulator"):
         if sign not in present:

@@ -4,7 +4,9 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.validation.case.features import Measures
-from padcheck.validation.ops.resolved import CONSTANT, ResolvedCase, Role
+from padcheck.validation.ops.model import CONSTANT, first_numbers, origins
+from padcheck.validation.ops.operands.operand import Role
+from padcheck.validation.ops.resolved import ResolvedCase
 
 # A larger case has none of these measures.
 _MAX_ELEMENTS = 1 << 22
@@ -34,25 +36,34 @@ class Contents:
         for operand in resolved.read if self._is_small else ():
             block, view = resolved.blocks[operand.block], operand.box
             if not block.data:
-                bits = np.zeros(view.size, resolved.dtype.bits)
+                bits = np.zeros(view.size, block.dtype.bits)
             elif block.size <= 4 * view.size:
                 bits = view.view(block.data.run(0, block.size))
             else:
                 bits = block.data.at(view, np.indices(view.shape, sparse=True))
-            self._sources.append(bits.ravel())
+            self._sources.append(operand.unpacked(bits).ravel())
 
-    def measures(self) -> Measures:
-        resolved, dtype = self._resolved, self._resolved.dtype
-        if not self._is_small:
-            return {}
-        origins = np.concatenate([each.ravel() for each in resolved.origins()])
-        first = resolved.first_numbers[-2] if resolved.outputs[0].role is Role.IN_PLACE else 0
-        copied = origins[origins != CONSTANT]
-        moved = np.count_nonzero(origins != np.arange(first, first + origins.size))
+    def _moved(self) -> tuple[Measures, Array]:
+        """What the model does, and the bits that it copies; or else all those that it might."""
+        resolved = self._resolved
+        own = [bits for bits in self._sources if bits.dtype == resolved.dtype.bits]
+        if not resolved.has_results or resolved.operator.dimensions:
+            return {}, np.concatenate([np.zeros(0, resolved.dtype.bits), *own])
+        firsts = first_numbers(resolved)
+        numbers = np.concatenate([each.ravel() for each in origins(resolved)])
+        first = firsts[-2] if resolved.outputs[0].role is Role.IN_PLACE else 1
+        copied = numbers[numbers != CONSTANT]
+        moved = np.count_nonzero(numbers != np.arange(first, first + numbers.size))
         found: Measures = {"elements copied": copied.size, "elements moved": int(moved)}
         if resolved.constant is not None:
-            found["with the constant in the output"] = copied.size < origins.size
-        bits = np.concatenate(self._sources)[copied]
+            found["with the constant in the output"] = copied.size < numbers.size
+        every = np.concatenate(self._sources, dtype=resolved.dtype.bits, casting="unsafe")
+        return found, every[copied - 1]
+
+    def measures(self) -> Measures:
+        if not self._is_small:
+            return {}
+        dtype, (found, bits) = self._resolved.dtype, self._moved()
         if dtype.is_float:
             return found | _float_classes(bits, dtype)
         if dtype.is_complex:
@@ -67,7 +78,7 @@ class Contents:
     def requantization(self, number: int) -> Measures:
         """Of one input."""
         resolved, operand = self._resolved, self._resolved.inputs[number]
-        old, new = operand.info.quantization, resolved.outputs[0].info.quantization
+        old, new = operand.info.quantization, resolved.tensors[-1].info.quantization
         if not (old and new and self._is_small and resolved.requantizes):
             return {}
         codes, (low, high) = (
@@ -115,7 +126,7 @@ class Contents:
         is_shared = len({operand.block for operand in sources}) < len(sources)
         if is_shared or any(operand.box.overlaps_itself() for operand in sources):
             return True
-        indices = [x.indices.ravel() for x in self._resolved.inputs if x.indices is not None]
+        indices = [x.values.ravel() for x in self._resolved.inputs if x.values is not None]
         return any(len(np.unique(x)) < min(len(x), _FEW) for x in (values, *indices))
 
 

@@ -9,12 +9,13 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from padcheck.validation.case.case import Case, Shape
+from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Pairs, features
 from padcheck.validation.generate.measures import measures
 from padcheck.validation.ops.drawing import draw
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 _EXTENTS = (
@@ -75,7 +76,7 @@ class _Seen:
 
 def covering(
     operator: Operator, sampler: Sampler, candidates: int, chosen_cases: int
-) -> Iterator[tuple[Case | None, PartialCase]]:
+) -> Iterator[tuple[ResolvedCase | None, PartialCase]]:
     """Without end. The first `chosen_cases` are each the best of up to `candidates`."""
     seen, domain = _Seen(), sampler.domain
     # In turn, so that even a short prefix has every type and every rank.
@@ -90,7 +91,7 @@ def covering(
         for _ in range(candidates):
             fixed = balanced(sampler)._replace(dtype=dtype)
             if case := draw(operator, sampler, fixed):
-                together = features(measures(operator, operator.resolve(case)))
+                together = features(measures(case))
                 ranked.append((seen.gain(together, turn), together, case, fixed))
         if not ranked:
             yield None, fixed

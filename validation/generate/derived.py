@@ -10,18 +10,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DataType
-from padcheck.validation.case.case import DERIVED, Case, QuantizationSpec, TensorSpec
+from padcheck.validation.case.case import DERIVED, Case, QuantizationSpec, TensorSpec, with_extent
+from padcheck.validation.case.domain import RESULTS
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.inside import admitted
+from padcheck.validation.ops.operands.operand import Role
+from padcheck.validation.ops.operands.values import Indices
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import DENSE, PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
+_BAD_INDEX_CASES = 12
 
-def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Case]:
+
+def _near_twins(resolved: ResolvedCase, sampler: Sampler) -> Iterator[Case]:
     """Cases of the same input shapes that differ in one other way."""
-    call, sources = operator.call(case), case.inputs[: operator.form.sources]
-    indices = case.inputs[len(sources) :]
+    operator, case, call = resolved.operator, resolved.case, resolved.call
     for name, kind in operator.arguments.items():
         values = [kind.draw(sampler, PartialCase(), call) for _ in range(6)]
         fitted = (kind.fitted(value, call, sampler.domain.options) for value in values)
@@ -32,17 +37,21 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
         yield from [twin for twin in twins[1:] if twin.output_shapes == case.output_shapes][:1]
     yield case.changed(seed=case.seed + 1)
     yield from sampler.shuffled(other for _, other in operator.mistakes(case))[:2]
-    outputs = [
-        sampler.tensor(s, call.dtype, PartialCase(), is_output=True) for s in case.output_shapes
-    ]
-    yield case.changed(outputs=tuple(outputs))
-    moved = [
-        sampler.tensor(spec.shape or (), call.dtype, PartialCase(), quantization=spec.quantization)
-        for spec in sources
-    ]
-    yield case.changed(inputs=(*moved, *indices))
-    if indices:
-        yield case.changed(inputs=(*sources, replace(indices[0], values=None)), seed=case.seed + 1)
+    specs = [*case.inputs, *case.outputs]
+    for at, (operand, spec) in enumerate(resolved.stored[: len(specs)][:4]):
+        plain = (
+            TensorSpec(resolved.tensors[at].info.shape, None, None, spec.quantization, spec.dtype)
+            if spec.shape
+            else spec
+        )
+        is_written = operand.ROLE is not Role.SOURCE
+        moved = sampler.tensor(plain, call.dtype, PartialCase(), operand.name, is_written)
+        yield operator.storing(case, [*specs[:at], moved, *specs[at + 1 :]])
+    if not case.outputs and len(case.output_shapes) == 1 and not operator.returns_operand:
+        output = TensorSpec(case.output_shapes[0])
+        yield case.changed(
+            outputs=(sampler.tensor(output, call.dtype, PartialCase(), RESULTS, True),)
+        )
     if call.dtype.is_quantized:
         first = replace(case.inputs[0], quantization=sampler.quantization(call.dtype))
         yield case.changed(inputs=(first, *case.inputs[1:]))
@@ -50,18 +59,17 @@ def _near_twins(operator: Operator, case: Case, sampler: Sampler) -> Iterator[Ca
         yield case.changed(dtype=sampler.dtype(PartialCase()).value)
 
 
-def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Case]:
+def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[ResolvedCase | None]:
     """Each case runs right after a near twin, whose arguments a cache might wrongly keep."""
     for mode in itertools.islice(itertools.cycle(sampler.domain.modes), count):
         shape = sampler.ending_in(sampler.integer(2, 9), sampler.integer(2, 40))
         if sampler.one_in(3):
             shape = (sampler.integer(2, 5 if len(shape) < 5 else 2),) * len(shape)
-        if first := draw(
-            operator, sampler, PartialCase(arguments=mode, shape=shape, shows_constant=True)
-        ):
-            for twin in map(operator.canonical, _near_twins(operator, first, sampler)):
-                if twin != first and admits(operator, sampler.domain, twin):
-                    yield twin.changed(after=(first,))
+        fixed = PartialCase(arguments=mode, shape=shape, shows_constant=True)
+        if first := draw(operator, sampler, fixed):
+            for twin in map(operator.canonical, _near_twins(first, sampler)):
+                if twin != first.case:
+                    yield admitted(operator, sampler.domain, twin.changed(after=(first.case,)))
 
 
 def _broken_tensors(case: Case) -> Iterator[tuple[str, Case]]:
@@ -94,34 +102,67 @@ def _broken_tensors(case: Case) -> Iterator[tuple[str, Case]]:
         yield "quantized_type", with_first(replace(plain, quantization=QuantizationSpec(1.0)))
 
 
-def _broken_output(operator: Operator, case: Case) -> Iterator[tuple[str, Case]]:
+def _broken_operands(resolved: ResolvedCase) -> Iterator[tuple[str, Case]]:
+    operator, case, shape = resolved.operator, resolved.case, resolved.call.shape
+
     def with_last(**keys: Any) -> Case:
         *others, last = case.outputs or [DERIVED] * len(case.output_shapes)
         return case.changed(outputs=(*others, replace(last, **keys)))
 
-    if not operator.resolve(case).inputs:  # the one tensor is the input too
+    yield "input_count", case.changed(inputs=() if operator.takes_list else case.inputs * 2)
+    first = TensorSpec(shape, quantization=case.inputs[0].quantization)
+    for other in {with_extent(shape, -1, shape[-1] + 1), (1, *shape)[-8:]} - {shape}:
+        if operator.takes_list and len(shape) > 1:
+            inputs = first, replace(first, shape=other)
+            yield "inputs_agree", case.with_arguments(axis=0).changed(inputs=inputs, outputs=())
+    if not resolved.inputs:  # the one tensor is the input too
         return
-    if math.prod(shape := case.output_shapes[-1]) > 1:
-        yield "output_overlap", with_last(element_strides=(0,) * len(shape))
+    result = resolved.outputs[-1].info.shape
+    if not operator.returns_operand and operator.result_start(resolved.call) is None:
+        yield "output_shape", with_last(shape=with_extent(result, -1, result[-1] + 1))
+    if math.prod(result) > 1:
+        yield "output_overlap", with_last(element_strides=(0,) * len(result))
     if not case.type.is_quantized:
-        other = DataType.INT32 if case.type is DataType.UINT32 else DataType.UINT32
-        yield "same_type", with_last(dtype=other.value)
-    elif "requantize" not in operator.form.OPTIONS:
+        other_type = DataType.INT32 if case.type is DataType.UINT32 else DataType.UINT32
+        yield "same_type", with_last(dtype=other_type.value)
+    elif "requantize" not in operator.whole.options:
         yield "same_quantization", with_last(quantization=QuantizationSpec(123.0))
 
 
-def refusals(operator: Operator, sampler: Sampler) -> Iterator[Case]:
+def _broken_indices(resolved: ResolvedCase, sampler: Sampler) -> Iterator[tuple[str, Case]]:
+    """One index just past either end, or far past it."""
+    for at, tensor in enumerate(resolved.inputs):
+        operand = tensor.operand
+        if isinstance(operand, Indices) and tensor.values is not None and tensor.values.size:
+            (low, high), bound = tensor.dtype.limits, max(operand.bounds_for(resolved.dims))
+            for index in {bound, -bound - 1, sampler.pick((high, low, bound + 64))} - {
+                operand.skip
+            }:
+                if low <= index <= high and not 0 <= index < bound:
+                    values, inputs = tensor.values.copy(), list(resolved.case.inputs)
+                    values.flat[sampler.pick((0, -1, sampler.integer(0, values.size - 1)))] = index
+                    inputs[at] = operand.listed(inputs[at], values)
+                    yield "index_range", resolved.case.changed(inputs=tuple(inputs))
+
+
+def refusals(operator: Operator, sampler: Sampler) -> Iterator[ResolvedCase]:
     """For each type, a valid case changed to break one rule at a time."""
-    for dtype in sampler.shuffled(sampler.domain.dtypes) if sampler.domain.invalid else ():
+    domain = sampler.domain
+    dtypes = domain.dtypes if domain.invalid else ()
+    if sampler.allows("checks_indices"):
+        dtypes = (domain.dtypes * _BAD_INDEX_CASES)[:_BAD_INDEX_CASES]
+    for dtype in sampler.shuffled(dtypes):
         fixed = PartialCase(dtype, shape=sampler.ending_in(3, 4), layouts=DENSE, data="position")
-        case = draw(operator, sampler, fixed)
-        if case is None or not all(map(math.prod, [*case.shapes, *case.output_shapes])):
+        resolved = draw(operator, sampler, fixed)
+        if resolved is None or not all(tensor.given.size for tensor in resolved.tensors):
             continue
-        call = operator.call(case)
-        broken = [*_broken_tensors(case), *_broken_output(operator, case)]
-        broken += operator.form.broken(case, call)
-        for name, kind in operator.arguments.items():
-            for rule, value in kind.broken(call.arguments[name], call):
-                broken.append((rule, case.with_arguments(**{name: value})))
+        case, call, broken = resolved.case, resolved.call, [*_broken_indices(resolved, sampler)]
+        if domain.invalid:
+            broken += *_broken_tensors(case), *_broken_operands(resolved)
+            broken += operator.invalid(resolved) if operator.invalid else ()
+            for name, kind in operator.arguments.items():
+                for rule, value in kind.broken(call.arguments[name], call):
+                    broken.append((rule, case.with_arguments(**{name: value})))
         for rule, invalid in sampler.shuffled(broken):
-            yield operator.canonical(invalid.changed(expect="reject", rule=rule))
+            refused = operator.canonical(invalid.changed(expect="reject", rule=rule))
+            yield ResolvedCase(operator, refused, domain)

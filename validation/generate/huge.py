@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterator
 
 from padcheck.reference.dtypes import DataType
-from padcheck.validation.case.case import Case, Shape
+from padcheck.validation.case.case import Shape
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.inside import objection
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import DENSE, PartialCase, on_axis
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 # As long rows, as one row, and as very many short ones.
@@ -36,20 +37,17 @@ def _aims(sampler: Sampler) -> Iterator[tuple[DataType, Shape]]:
             yield widest, (((1 << bits) // widest.itemsize) // 4099 + 2, 4099)
 
 
-def huge_cases(operator: Operator, sampler: Sampler) -> Iterator[Case]:
+def huge_cases(operator: Operator, sampler: Sampler) -> Iterator[ResolvedCase]:
     """Only for an operator with a formula. An aim that its arguments cannot reach is left out."""
     aims = _aims(sampler) if operator.formula else iter(())
     for (dtype, tail), mode in zip(aims, itertools.cycle(sampler.domain.modes)):
         least = 1 << math.prod(tail).bit_length() - 1
         for turn in range(_DRAWS):
             shape = _shape(sampler, tail, turn)
-            case = draw(
-                operator,
-                sampler,
-                PartialCase(dtype, mode, shape, DENSE, data="position", is_huge=True),
-            )
-            if case and admits(operator, sampler.domain, case):
+            fixed = PartialCase(dtype, mode, shape, layouts=DENSE, data="position", is_huge=True)
+            if (resolved := draw(operator, sampler, fixed)) and not objection(resolved):
+                case = resolved.case
                 sides = [sum(map(math.prod, each)) for each in (case.shapes, case.output_shapes)]
                 if max(sides) > least and min(sides) > 1 << 16 and sum(sides) < _MAX_COPIES * least:
-                    yield case
+                    yield resolved
                     break

@@ -5,8 +5,9 @@ import itertools
 import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property, partial
 from importlib import metadata, resources
 from pathlib import Path
 from typing import NamedTuple
@@ -20,14 +21,15 @@ from padcheck.validation.generate.covering import covering
 from padcheck.validation.generate.derived import refusals, stale_pairs
 from padcheck.validation.generate.huge import huge_cases
 from padcheck.validation.generate.search import search
-from padcheck.validation.generate.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS
+from padcheck.validation.generate.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS, every_dimension
 from padcheck.validation.generate.typical import typical
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile
-from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.drawing import draw, nudged
+from padcheck.validation.ops.inside import admitted
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import MAX_CHOICES, Sampler, Sweep
 
 
@@ -68,11 +70,15 @@ class Planned(NamedTuple):
     """A case of a plan. `fixed` says what it is for, should it have to be replaced."""
 
     id: str
-    case: Case
+    resolved: ResolvedCase
     fixed: PartialCase
 
+    @property
+    def case(self) -> Case:
+        return self.resolved.case
 
-_Drawn = tuple[Case | None, PartialCase]
+
+_Drawn = tuple[ResolvedCase | None, PartialCase]
 _SIZES = {
     (Level.QUICK, False): Size(1, 20_000),
     (Level.FULL, False): Size(24, 40_000),
@@ -83,14 +89,16 @@ _SIZES = {
 # An interpreter takes a millisecond for each tile. Its cases still span several tiles each way.
 _INTERPRETED_SIZES = {Level.QUICK: Size(0.25, 3000, 20_000), Level.FULL: Size(3, 10_000, 70_000)}
 _MIN_SIMULATED = 100
+# Whatever the limit on elements, a case may be so many times the smallest of its domain.
+_MIN_ROOM = 8
 _MAX_ABRIDGED_ELEMENTS = 1 << 20
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
 _OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0), 30
 _FUZZING = Shares(covering=1, typical=3, swept=3, searched=3)
-_FOR_USERS = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 1500)
-# Choosing among candidates costs more than checking a case of padcheck's own does.
-_FOR_OWN = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
+_USUAL = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 1500)
+# For a plan of a stated length, whose cases cost less to check than to choose among candidates.
+_ABRIDGED = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
 # A domain so small that this many draws bring nothing new has no more to give.
 _MAX_FRUITLESS = 3000
 _REPLACEMENTS_IN_KIND = 8
@@ -108,11 +116,12 @@ def corpus() -> list[Case]:
         return CaseFile(path).cases()
 
 
-def _as_they_are(cases: Iterable[Case | None]) -> Iterator[_Drawn]:
+def _as_they_are(cases: Iterable[ResolvedCase | None]) -> Iterator[_Drawn]:
     return ((case, PartialCase()) for case in cases)
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     """The cases of one operator in one domain, in an order that depends on nothing else."""
 
     operator: Operator
@@ -122,19 +131,28 @@ class Plan(NamedTuple):
     simulated: bool = False
     interpreted: bool = False
 
-    @property
+    @cached_property
     def _size(self) -> Size:
-        if self.interpreted:
-            return _INTERPRETED_SIZES[self.level]
         size = _SIZES[self.level, self.simulated]
-        is_abridged = self.domain.invalid and self.operator.own_cases < self.operator.quick_cases
-        if is_abridged and self.level is Level.QUICK and not self.simulated:
-            return size._replace(most_elements=_MAX_ABRIDGED_ELEMENTS)
+        if self.interpreted:
+            size = _INTERPRETED_SIZES[self.level]
+        elif 0 < self.domain.cases < self.operator.quick_cases and self.level is Level.QUICK:
+            size = size._replace(most_elements=size.most_elements or _MAX_ABRIDGED_ELEMENTS)
+        if size.most_elements and self.domain.dims:
+            sampler = seeded_sampler(self.domain, "smallest", 1)
+            names = self.operator.dimensions or self.domain.axis_names
+            fixed = PartialCase(shape=sampler.ending_in(1), dims=dict.fromkeys(names, 1))
+            if smallest := draw(self.operator, sampler, fixed):
+                most = max(size.most_elements, _MIN_ROOM * smallest.case.elements)
+                size = size._replace(most_elements=most)
         return size
 
     @property
     def depth(self) -> Depth:
-        return _FOR_OWN if self.domain.invalid else _FOR_USERS
+        return _ABRIDGED if self.domain.cases else _USUAL
+
+    def resolve(self, case: Case) -> ResolvedCase:
+        return ResolvedCase(self.operator, case, self.domain)
 
     def _sampler(self, label: str) -> Sampler:
         return seeded_sampler(self.domain, label, self._size.most_drawn)
@@ -143,7 +161,7 @@ class Plan(NamedTuple):
         """How many cases `cases` gives, unless the domain has fewer."""
         if self.level is Level.HUGE:
             return sum(1 for _ in self.cases())
-        quick = self.operator.own_cases if self.domain.invalid else self.operator.quick_cases
+        quick = self.domain.cases or self.operator.quick_cases
         return max(int(quick * self._size.scale), _MIN_SIMULATED)
 
     def cases(self) -> Iterator[Planned]:
@@ -151,7 +169,7 @@ class Plan(NamedTuple):
             sampler = seeded_sampler(self.domain, "huge", 1)
             return _distinct(_as_they_are(huge_cases(self.operator, sampler)))
         is_built_in = OPERATORS.get(self.domain.op) is self.operator
-        known = [x for x in corpus() if is_built_in and admits(self.operator, self.domain, x)]
+        known = [admitted(self.operator, self.domain, x) for x in corpus() if is_built_in]
         every = itertools.chain(_as_they_are(known), self._mixed("fixed", self.depth.shares))
         return itertools.islice(_distinct(map(self._if_small, every)), self.length())
 
@@ -159,7 +177,7 @@ class Plan(NamedTuple):
         """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
         return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
 
-    def independent_cases(self, label: str) -> Iterator[Case]:
+    def independent_cases(self, label: str) -> Iterator[ResolvedCase]:
         """Valid single calls like those of another seed, but quicker to make."""
         sweeps = (x for n in itertools.count() for x in self.sweep_pass(f"{label} {n}", False))
         mixed = roundrobin(
@@ -168,8 +186,8 @@ class Plan(NamedTuple):
             sweeps,
             typical(self.operator, self._sampler(f"typical {label}")),
         )
-        cases = (planned.case for planned in _distinct(map(self._if_small, mixed)))
-        return (case for case in cases if case.expect == "pass" and not case.after)
+        planned = _distinct(map(self._if_small, mixed))
+        return (x.resolved for x in planned if x.case.expect == "pass" and not x.case.after)
 
     def replacement(self, dropped: Planned, attempt: int) -> Planned | None:
         """For a case that the target drops: at first one for the same purpose, later any."""
@@ -181,21 +199,22 @@ class Plan(NamedTuple):
             fixed = fixed._replace(
                 dtype=fixed.dtype if fixed.shows_constant else None, layouts=None
             )
-        case = draw(
-            self.operator, sampler, fixed if attempt <= _REPLACEMENTS_IN_KIND else PartialCase()
-        )
-        case, _ = self._if_small((case, fixed))
-        if case is None:
-            return None
+        if attempt > _REPLACEMENTS_IN_KIND:
+            fixed = PartialCase()
+        if attempt % 2 == 0 and not self.operator.shapes:
+            fixed = nudged(fixed, sampler)
         if fixed.seed is None:  # a seed that no planned case has, so that none is run twice
-            case = case.changed(seed=sampler.integer(MAX_CHOICES, 1 << 30))
-        return Planned(case.id, case, dropped.fixed)
+            fixed = fixed._replace(seed=sampler.integer(MAX_CHOICES, 1 << 30))
+        resolved, _ = self._if_small((draw(self.operator, sampler, fixed), fixed))
+        return Planned(resolved.case.id, resolved, dropped.fixed) if resolved else None
 
     def sweep_pass(self, label: str, costly: bool) -> Iterator[_Drawn]:
         """Every sweep once. What a sweep leaves open is drawn, and differs with the label."""
         operator = self.operator
         of_arguments = [kind.sweep for kind in operator.arguments.values()]
         sweeps = [*operator.sweeps, *of_arguments, *COMMON_SWEEPS]
+        if names := operator.dimensions or self.domain.axis_names:
+            sweeps += [partial(every_dimension, dimensions=names)] * 2
         numbered = enumerate([*sweeps, *COSTLY_SWEEPS] if costly else sweeps)
         stale = stale_pairs(operator, self._sampler(f"stale {label}"), _STALE_PAIRS)
         return roundrobin(
@@ -234,9 +253,10 @@ class Plan(NamedTuple):
                 yield from itertools.islice(stream, count)
 
     def _if_small(self, drawn: _Drawn) -> _Drawn:
-        case, most = drawn[0], self._size.most_elements
-        if case is None or most is None:
+        resolved, most = drawn[0], self._size.most_elements
+        if resolved is None or most is None:
             return drawn
+        case = resolved.case
         if case.expect == "reject":  # a refusal runs no kernel
             return (None, PartialCase()) if self.simulated else drawn
         spread = sum(map(_spread, (*case.inputs, *case.outputs)))
@@ -250,12 +270,12 @@ def _spread(spec: TensorSpec) -> int:
 def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
     seen: set[str] = set()
     fruitless = 0
-    for case, fixed in drawn:
+    for resolved, fixed in drawn:
         fruitless += 1
-        if case and (case_id := case.id) not in seen:
+        if resolved and (case_id := resolved.case.id) not in seen:
             seen.add(case_id)
             fruitless = 0
-            yield Planned(case_id, case, fixed)
+            yield Planned(case_id, resolved, fixed)
         elif fruitless > _MAX_FRUITLESS:
             return
 
@@ -263,7 +283,7 @@ def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
 def recipe_hash(recipe: Sequence[object]) -> str:
     """Covers all that decides which cases there are, beside the recipe itself."""
     parts = [recipe, metadata.version("hypothesis"), _source_digest()]
-    return hashlib.blake2b(msgspec.json.encode(parts), digest_size=8).hexdigest()
+    return hashlib.blake2b(msgspec.json.encode(parts, enc_hook=repr), digest_size=8).hexdigest()
 
 
 @cache

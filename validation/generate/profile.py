@@ -7,17 +7,13 @@ from padcheck.reference.layout import Layout
 from padcheck.validation.case.conditions import Profile
 from padcheck.validation.case.features import Measures
 from padcheck.validation.generate.contents import Contents
-from padcheck.validation.generate.measures import layout_class, measures
+from padcheck.validation.generate.measures import layout_class, measures, named, sides
 from padcheck.validation.ops.arguments.axes import Axis
-from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
+from padcheck.validation.ops.operands.operand import Role
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 
 # Of very many inputs or outputs, only so many at each end are members.
 _FIRST_PARTS, _LAST_PARTS = 20, 4
-
-
-def _named(prefix: str, found: Measures) -> Measures:
-    return {prefix + name: value for name, value in found.items()}
 
 
 def _extents(shape: Sequence[int], itemsize: int) -> Measures:
@@ -55,7 +51,7 @@ def _has_gaps(view: Layout) -> bool:
     return high - low > view.size
 
 
-def _placement(operands: Sequence[Operand]) -> Measures:
+def _placement(operands: Sequence[Placed]) -> Measures:
     """Several operands count as their worst."""
     views, size = [operand.box for operand in operands], operands[0].info.dtype.itemsize
     offset = math.gcd(*(view.offset for view in views))
@@ -79,27 +75,31 @@ def _placement(operands: Sequence[Operand]) -> Measures:
     }
 
 
-def _axes(operator: Operator, resolved: ResolvedCase) -> Iterator[Measures]:
-    call, source, output = resolved.call, resolved.read[0].box, resolved.outputs[0].box
+def _axes(resolved: ResolvedCase) -> Iterator[Measures]:
+    call = resolved.call
+    source = next(x for x in resolved.read if x.operand is resolved.operator.lead)
     for axis, extent in enumerate(call.shape):
         found: Measures = {"number": axis, "from the end": call.rank - 1 - axis, "extent": extent}
-        for name, kind in operator.arguments.items():
+        for name, kind in resolved.operator.arguments.items():
             found |= kind.along(call.arguments[name], call, axis)
-        found["source stride"] = source.strides[axis]
-        if len(output.shape) == call.rank:
-            found |= {"output extent": output.shape[axis], "output stride": output.strides[axis]}
+        if not source.packed:
+            found["source stride"] = source.box.strides[axis]
+        for output in resolved.outputs[:1]:
+            if len(output.shape) == call.rank:
+                found["output extent"] = output.shape[axis]
+                found |= {} if output.packed else {"output stride": output.box.strides[axis]}
         yield found
 
 
 def _parts(
-    operator: Operator, resolved: ResolvedCase, parts: Sequence[Operand], contents: Contents
+    resolved: ResolvedCase, parts: Sequence[Placed], contents: Contents
 ) -> Iterator[Measures]:
-    kinds = operator.arguments.items()
+    kinds = resolved.operator.arguments.items()
     axes = [resolved.arguments[n] for n, kind in kinds if isinstance(kind, Axis) and not kind.extra]
     start, first, left = 0, parts[0].box, sum(part.box.size for part in parts)
     for number, part in enumerate(parts):
         view, size = part.box, part.info.dtype.itemsize
-        extent = math.prod(math.prod(view.shape[axis : axis + 1]) for axis in axes)
+        extent = math.prod(math.prod(part.shape[axis : axis + 1]) for axis in axes)
         left -= view.size
         if number < _FIRST_PARTS or number >= len(parts) - _LAST_PARTS:
             found: Measures = {"number": number, "empty": not view.size}
@@ -119,53 +119,56 @@ def _parts(
         start += extent
 
 
-def outline(operator: Operator, resolved: ResolvedCase) -> Measures:
+def outline(resolved: ResolvedCase) -> Measures:
     """The measures of the whole case that need no data."""
-    call, dtype, planned = resolved.call, resolved.dtype, measures(operator, resolved)
+    operator, call, dtype, planned = (
+        resolved.operator,
+        resolved.call,
+        resolved.dtype,
+        measures(resolved),
+    )
     del planned["rank class"]
-    source, output = resolved.read[0].box, resolved.outputs[0].box
-    extents = _extents(call.shape, dtype.itemsize)
-    leading = (*operator.whole.choices, "element size", "type class")
-    whole: Measures = {
-        **{name: planned[name] for name in leading},
+    leading = *resolved.named_extents, *operator.whole.choices, "element size", "type class"
+    whole: Measures = {name: planned[name] for name in leading}
+    whole |= {
         "type": dtype.value,
         "rank": call.rank,
         "with output": not resolved.is_empty,
         **planned,
-        **extents,
-        "square": extents["height"] == extents["width"],
-        "with equal extents": len(set(call.shape)) == 1,
-        **_named("output ", _extents(output.shape, dtype.itemsize)),
-        "output elements": sum(each.box.size for each in resolved.outputs),
-        "keeping the shape": output.shape == call.shape,
-        **_named("source ", _placement(resolved.sources[:_FIRST_PARTS])),
-        **_named("output ", _placement(resolved.outputs[:_FIRST_PARTS])),
-        "with the same strides on both sides": source.strides == output.strides,
-        "source allocation in bytes": resolved.blocks[0].nbytes,
     }
-    if len(resolved.read) > len(resolved.sources):
-        whole |= _named("index ", _placement(resolved.inputs[1:]))
-        indices = resolved.inputs[1].indices
-        if indices is not None and (negative := indices[indices < 0]).size:
-            place = int(negative.max()) + int(planned["indexed extent"])
-            whole["greatest place of a negative index"] = place
+    if not operator.dimensions:
+        whole |= _extents(call.shape, dtype.itemsize) | planned
+        whole["square"] = whole["height"] == whole["width"]
+        whole["with equal extents"] = len(set(call.shape)) == 1
+    for output in () if operator.dimensions else resolved.outputs[:1]:
+        whole |= named("output ", _extents(output.shape, dtype.itemsize))
+        whole["output elements"] = sum(math.prod(each.shape) for each in resolved.outputs)
+        whole["keeping the shape"] = output.shape == call.shape
+        is_alike = resolved.read[0].box.strides == output.box.strides
+        whole["with the same strides on both sides"] = is_alike
+    for side, tensors in sides(resolved).items():
+        if operator.dimensions:
+            whole[f"{side} bytes"] = tensors[0].box.size * tensors[0].dtype.itemsize
+        if not operator.dimensions or resolved.domain.freedom(side):
+            whole |= named(f"{side} ", _placement(tensors[:_FIRST_PARTS]))
+    whole["source allocation in bytes"] = resolved.blocks[0].nbytes
     if resolved.constant is not None:  # as a fill by bytes needs
-        whole["with a constant of equal bytes"] = (
-            len(set(resolved.constant.to_bytes(dtype.itemsize))) == 1
-        )
+        different = set(resolved.constant.to_bytes(dtype.itemsize))
+        whole["with a constant of equal bytes"] = len(different) == 1
     if quantization := resolved.case.inputs[0].quantization:
         whole["zero point"] = quantization.zero_point
     return whole
 
 
-def profile(operator: Operator, resolved: ResolvedCase) -> Profile:
+def profile(resolved: ResolvedCase) -> Profile:
+    """Of a user's operator, it has the measures of the results only once the model has run."""
     contents = Contents(resolved)
-    whole = outline(operator, resolved) | contents.measures()
-    members = [_named("some axis: ", each) for each in _axes(operator, resolved)]
+    whole = outline(resolved) | contents.measures()
+    members = [named("some axis: ", each) for each in _axes(resolved)]
     for name, parts, are_several in (
-        ("some input: ", resolved.inputs, operator.form.sources != 1),
-        ("some output: ", resolved.outputs, operator.gives_list),
+        ("some input: ", resolved.inputs, "inputs" in whole and not resolved.operator.dimensions),
+        ("some output: ", resolved.outputs, resolved.gives_list),
     ):
         if are_several:
-            members += [_named(name, each) for each in _parts(operator, resolved, parts, contents)]
-    return Profile(whole, members)
+            members += [named(name, each) for each in _parts(resolved, parts, contents)]
+    return Profile(whole, members or [{}])

@@ -10,11 +10,11 @@ from typing import Any
 import hypothesis
 from hypothesis import strategies as st
 
-from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import Domain
 from padcheck.validation.ops.drawing import draw as draw_case
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Below, Sampler
 
 # A Hypothesis draw costs as much as checking several cases, so each is also varied by replaying
@@ -23,7 +23,7 @@ _NEIGHBOURS = 15
 _CHANGED_SHARE = 0.3
 _DRAWS_PER_ROUND = 40
 # A case, and the choices that made it.
-_Drawn = tuple[Case | None, list[int]]
+_Drawn = tuple[ResolvedCase | None, list[int]]
 
 
 @cache
@@ -78,7 +78,9 @@ def _replayed(tape: list[int], chance: random.Random) -> Below:
     return below
 
 
-def search(operator: Operator, domain: Domain, most: int, seed: int) -> Iterator[Case | None]:
+def search(
+    operator: Operator, domain: Domain, most: int, seed: int
+) -> Iterator[ResolvedCase | None]:
     """Draws without end, the same for the same seed. Some repeat, and some find no case."""
     chance = random.Random(f"search {domain.op} {seed}")
     while True:

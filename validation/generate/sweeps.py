@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.data import hard_patterns
@@ -39,6 +39,15 @@ def _four_types(sampler: Sampler) -> list[DataType]:
     return (sampler.one_type_of_each_size() * 4)[:4]
 
 
+def every_dimension(sampler: Sampler, dimensions: Sequence[str]) -> Iterator[PartialCase]:
+    """Each named dimension around vectors and tiles, or at each of its few extents."""
+    for name, extent in itertools.product(dimensions, VECTOR_EDGES):
+        dims = {other: sampler.allowed(other, sampler.integer(1, 4)) for other in dimensions}
+        yield PartialCase(
+            shape=sampler.ending_in(2), dims=dims | {name: sampler.allowed(name, extent)}
+        )
+
+
 def tiles(sampler: Sampler) -> Iterator[PartialCase]:
     """Both sides, or a channel count, just around a tile or a work-group."""
     edges = (7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 65, 129)
@@ -57,7 +66,7 @@ def many_short_rows(sampler: Sampler) -> Iterator[PartialCase]:
             shape = _only(sampler, *tail)
             layouts = sampler.pick(("dense", "dense", "offset", "rows", "reversed")), "dense"
             mode = mode if sampler.one_in(2) else {}
-            yield PartialCase(dtype, mode, shape, layouts, inner_axes=len(tail) - 1)
+            yield PartialCase(dtype, mode, shape, layouts=layouts, inner_axes=len(tail) - 1)
 
 
 def degenerate_axes(sampler: Sampler) -> Iterator[PartialCase]:
@@ -138,12 +147,14 @@ def wide_pitches(sampler: Sampler) -> Iterator[PartialCase]:
     dtype = sampler.narrowest_type()
     for mode in sampler.domain.modes:
         for tail in (2, 65539), (2, 257, 259):
-            yield PartialCase(dtype, mode, _only(sampler, *tail), DENSE)
+            yield PartialCase(dtype, mode, _only(sampler, *tail), layouts=DENSE)
     if not sampler.domain.strided:
         return
     for name, tail in ("rows", (2, 19)), ("planes", (2, 3, 19)):
         for layouts in (name, "dense"), ("dense", name):
-            fixed = PartialCase(dtype, {}, _only(sampler, *tail), layouts, inner_axes=len(tail) - 1)
+            fixed = PartialCase(
+                dtype, {}, _only(sampler, *tail), layouts=layouts, inner_axes=len(tail) - 1
+            )
             for pitch, mode in itertools.product((32771, 65536, 65541), sampler.domain.modes):
                 yield fixed._replace(pitch=pitch, arguments=mode)
             yield fixed._replace(pitch=MAX_SPREAD, arguments=sampler.domain.modes[0])

@@ -8,10 +8,11 @@ import math
 from collections.abc import Iterator
 
 from padcheck.reference.dtypes import DataType
-from padcheck.validation.case.case import Case, Shape
+from padcheck.validation.case.case import Shape
 from padcheck.validation.ops.drawing import draw
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import DENSE, PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 _POPULAR_TYPES = tuple(
@@ -62,7 +63,9 @@ def _placed(sampler: Sampler, fixed: PartialCase) -> PartialCase:
     return fixed._replace(layouts=layouts, offsets=(offsets[0], offsets[1]))
 
 
-def typical(operator: Operator, sampler: Sampler) -> Iterator[tuple[Case | None, PartialCase]]:
+def typical(
+    operator: Operator, sampler: Sampler
+) -> Iterator[tuple[ResolvedCase | None, PartialCase]]:
     """Without end."""
     popular = [dtype for dtype in _POPULAR_TYPES if dtype in sampler.domain.dtypes]
     while True:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from padcheck.reference.rules import InvalidArgument
-from padcheck.validation.case.case import Case
-from padcheck.validation.generate.edits import Edit, applied, simpler, with_spec
+from more_itertools import collapse
+
+from padcheck.validation.case.case import Case, QuantizationSpec
+from padcheck.validation.generate.edits import Edit, Edits
 from padcheck.validation.generate.measures import layout_class
-from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.drawing import drawn_once
+from padcheck.validation.ops.inside import objection
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
-from padcheck.validation.ops.resolved import Operand
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 Path: TypeAlias = tuple[int, ...]
@@ -46,44 +48,74 @@ def _less(fixed: PartialCase, *names: str | None) -> dict[str, Any]:
     return {key: value for key, value in fixed.arguments.items() if key not in names}
 
 
+def _drawn_as(tensor: Placed) -> str:
+    kind = layout_class(tensor.info.footprint)
+    return _DRAWN_AS.get(kind, kind)
+
+
+def like(resolved: ResolvedCase) -> PartialCase:
+    """What draws a case much like this one."""
+    operator, call, case = resolved.operator, resolved.call, resolved.case
+    first, last = resolved.read[0], resolved.tensors[-1]
+    pitches = [abs(stride) for x in (first, last) for stride in x.box.strides[-2:-1]]
+    of_shape = {*operator.lead.pattern.groups, *operator.arguments}
+    dims = {name: value for name, value in resolved.dims.items() if name not in of_shape}
+    loose = (operator.lead.pattern.loose(shape, call.arguments) for shape in case.shapes)
+    pairs = [tensor.info.quantization for tensor in resolved.tensors]
+    return PartialCase(
+        dtype=resolved.dtype,
+        arguments=call.arguments,
+        shape=call.shape,
+        dims=resolved.named_extents | dims,
+        variant=case.variant,
+        layouts=(_drawn_as(first), _drawn_as(last)),
+        offsets=(first.info.footprint.reach[0], last.info.footprint.reach[0]),
+        pitch=max([each for each in pitches if each > 4 * math.prod(call.shape[-1:])], default=0),
+        data=case.data,
+        extents=[math.prod(each) for each in loose] if operator.takes_list else None,
+        quantizations=[QuantizationSpec(*pair) for pair in pairs if pair],
+        same_layout=_drawn_as(first) != "dense" and first.box.strides == last.box.strides,
+    )
+
+
 class Variations:
     """Each is a valid case of the domain with at most `most` elements, or None."""
 
     def __init__(self, operator: Operator, sampler: Sampler, most: int) -> None:
         self._operator, self._sampler, self._most = operator, sampler, most
+        self._edits = Edits(operator, sampler.domain)
 
-    def of(self, case: Case, independent_cases: Sequence[Case]) -> Case | None:
+    def of(
+        self, resolved: ResolvedCase, independent: Sequence[ResolvedCase]
+    ) -> ResolvedCase | None:
         sampler = self._sampler
         way = sampler.below(12)
         if way < 2:
-            edits = [each for each in simpler(self._operator, case) if each]
-            alternatives = sampler.pick(edits)
-            return self._edited(case, sampler.pick(alternatives[: sampler.pick((1, 2, 4, 99))]))
+            alternatives = sampler.pick([each for each in self._edits.simpler(resolved) if each])
+            return self._edited(resolved, sampler.pick(alternatives[: sampler.pick((1, 2, 4, 99))]))
         if way < 3:
-            return self._edited(case, self._other_data)
+            return self._edited(resolved, self._other_data)
         if way < 7:
-            return self.with_number(case, self._nearby)
-        if way < 9 and independent_cases:
-            return self._drawn(self._crossed(case, sampler.pick(independent_cases)))
-        changes = [self._other_rank, self._other_type, self._other_layouts, self._other_argument]
-        changes += self._other_order, self._another_axis
-        if sampler.one_in(_FILLED_ONE_IN):
-            return self._drawn(self._filled(case))
-        return self._drawn(sampler.pick(changes)(self._partial_case(case)))
+            return self.with_number(resolved, self._nearby)
+        if way < 9 and independent:
+            return self._drawn(self._crossed(like(resolved), like(sampler.pick(independent))))
+        changes = [self._other_type, self._other_layouts, self._other_argument]
+        if not resolved.named_extents:
+            changes += self._other_rank, self._other_order, self._another_axis
+            if sampler.one_in(_FILLED_ONE_IN):
+                return self._drawn(self._filled(resolved))
+        return self._drawn(sampler.pick(changes)(like(resolved)))
 
-    def with_number(self, case: Case, change: Change) -> Case | None:
+    def with_number(self, resolved: ResolvedCase, change: Change) -> ResolvedCase | None:
         """With one of its extents, arguments, strides or offsets changed."""
-        sampler, fixed = self._sampler, self._partial_case(case)
+        sampler, fixed, case = self._sampler, like(resolved), resolved.case
 
         def varied(value: Any) -> Any:
             paths = list(_numbers(value))
             return _changed(value, sampler.pick(paths), change) if paths else value
 
-        names = [
-            name
-            for name in _less(fixed, *sampler.domain.choices)
-            if fixed.arguments[name] is not None
-        ]
+        numeric = _less(fixed, *sampler.domain.choices)
+        names = [name for name, value in numeric.items() if value is not None]
         way = sampler.below(10)
         if way < 3 and names:
             name = sampler.pick(names)
@@ -98,7 +130,11 @@ class Variations:
             keys: dict[str, Any] = {"element_offset": change(specs[at].element_offset or 0)}
             if (strides := specs[at].element_strides) and sampler.one_in(2):
                 keys = {"element_strides": varied(strides), "element_offset": None}
-            return self._edited(case, partial(with_spec, at, keys))
+            return self._edited(resolved, partial(self._edits.with_spec, at, keys))
+        has_groups = self._operator.lead.pattern.groups and not sampler.domain.axis_names
+        if fixed.dims and (not has_groups or sampler.one_in(2)):
+            name = sampler.pick(list(fixed.dims))
+            return self._drawn(fixed._replace(dims={**fixed.dims, name: varied(fixed.dims[name])}))
         return self._drawn(fixed._replace(shape=varied(fixed.shape)))
 
     def _nearby(self, number: int) -> int:
@@ -109,43 +145,21 @@ class Variations:
         size = sampler.pick((size + step, size + step, size - step, size - step, *scaled, *anew))
         return -size if (number < 0) != sampler.one_in(12) else size
 
-    def _partial_case(self, case: Case) -> PartialCase:
-        """What draws a case much like this one."""
-
-        def name(operand: Operand) -> str:
-            kind = layout_class(operand.info.footprint)
-            return _DRAWN_AS.get(kind, kind)
-
-        resolved = self._operator.resolve(case)
-        first, output = resolved.read[0], resolved.outputs[0]
-        pitches = [abs(stride) for x in (first, output) for stride in x.box.strides[-2:-1]]
-        return self._operator.form.partial_case(resolved)._replace(
-            dtype=resolved.dtype,
-            arguments=resolved.call.arguments,
-            layouts=(name(first), name(output)),
-            offsets=(first.info.footprint.reach[0], output.info.footprint.reach[0]),
-            pitch=max([each for each in pitches if each > 4 * resolved.call.shape[-1]], default=0),
-            data=case.data,
-            same_layout=name(first) != "dense" and first.box.strides == output.box.strides,
-        )
-
-    def _crossed(self, case: Case, independent_case: Case) -> PartialCase:
+    def _crossed(self, mine: PartialCase, theirs: PartialCase) -> PartialCase:
         """An independent case, given some of what this case has."""
-        sampler, mine, fixed = (
-            self._sampler,
-            self._partial_case(case),
-            self._partial_case(independent_case),
-        )
+        sampler, fixed = self._sampler, theirs._replace(variant=mine.variant)
         choices = {name: mine.arguments[name] for name in sampler.domain.choices}
         if sampler.one_in(2):
-            fixed = fixed._replace(shape=mine.shape, arguments=mine.arguments, extents=mine.extents)
-        elif len(shape := mine.shape or ()) == len(independent_case.shapes[0]):
-            fixed = fixed._replace(shape=sampler.pick((shape, fixed.shape)))
+            fixed = fixed._replace(shape=mine.shape, dims=mine.dims, extents=mine.extents)
+            fixed = fixed._replace(arguments=mine.arguments)
+        elif len(mine.shape or ()) == len(theirs.shape or ()):
+            dims = {name: sampler.pick((n, mine.dims[name])) for name, n in theirs.dims.items()}
+            fixed = fixed._replace(shape=sampler.pick((mine.shape, theirs.shape)), dims=dims)
             kept = [name for name in mine.arguments if sampler.one_in(2)]
             fixed = fixed.with_arguments(**{name: mine.arguments[name] for name in kept})
         if sampler.one_in(2):
             fixed = fixed._replace(layouts=mine.layouts, offsets=mine.offsets, pitch=mine.pitch)
-        typed = mine if sampler.one_in(2) else self._partial_case(independent_case)
+        typed = mine if sampler.one_in(2) else theirs
         if constant := self._operator.constant_name:
             fixed = fixed.with_arguments(**{constant: typed.arguments[constant]})
         fixed = fixed._replace(dtype=typed.dtype, quantizations=typed.quantizations)
@@ -176,9 +190,9 @@ class Variations:
         shape = (*shape[:at], sampler.pick((1, 2, shape[like])), *shape[at:])
         return fixed.with_arguments(**longer)._replace(shape=shape)
 
-    def _filled(self, case: Case) -> PartialCase:
+    def _filled(self, resolved: ResolvedCase) -> PartialCase:
         """Dense and as long in memory, which tells a condition on a stride from one on a size."""
-        fixed, view = self._partial_case(case), self._operator.resolve(case).read[0].box
+        fixed, view = like(resolved), resolved.read[0].box
         low, high = view.reach
         shape = [*view.shape]
         shape[self._sampler.integer(0, len(shape) - 1)] *= -(-(high - low) // max(view.size, 1))
@@ -202,22 +216,20 @@ class Variations:
     def _other_argument(self, fixed: PartialCase) -> PartialCase:
         name = self._sampler.pick([*self._operator.arguments, *self._sampler.domain.choices, ""])
         if not name:
-            return fixed._replace(extents=None, quantizations=None)
+            return fixed._replace(extents=None, quantizations=None, variant={})
         return fixed._replace(arguments=_less(fixed, name))
 
-    def _edited(self, case: Case, edit: Edit) -> Case | None:
-        return self._if_small(applied(self._operator, self._sampler.domain, edit, case))
+    def _edited(self, resolved: ResolvedCase, edit: Edit) -> ResolvedCase | None:
+        return self._if_small(self._edits.applied(edit, resolved.case))
 
-    def _drawn(self, fixed: PartialCase) -> Case | None:
-        numbers = (*(fixed.shape or ()), *(fixed.extents or ()))
-        if min(numbers) < 0:
+    def _drawn(self, fixed: PartialCase) -> ResolvedCase | None:
+        if min(collapse([0, fixed.shape or (), fixed.extents or (), fixed.dims.values()])) < 0:
             return None
-        # PartialCase that no sweep would give may not fit one another.
-        with contextlib.suppress(InvalidArgument, LookupError, ValueError, ZeroDivisionError):
-            case = self._if_small(draw(self._operator, self._sampler, fixed, attempts=1))
-            if case and admits(self._operator, self._sampler.domain, case):
-                return case
+        # The parts of a varied case may not fit one another.
+        with contextlib.suppress(LookupError, ValueError, ZeroDivisionError):
+            resolved = self._if_small(drawn_once(self._operator, self._sampler, fixed))
+            return None if resolved is None or objection(resolved) else resolved
         return None
 
-    def _if_small(self, case: Case | None) -> Case | None:
-        return case if case and case.elements <= self._most else None
+    def _if_small(self, resolved: ResolvedCase | None) -> ResolvedCase | None:
+        return resolved if resolved and resolved.case.elements <= self._most else None

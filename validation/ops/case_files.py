@@ -1,5 +1,6 @@
 """Reading and writing case files."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from padcheck.validation.case.errors import BadInput, unknown
 from padcheck.validation.case.json_files import check_version, compact_json, read_json, write_file
 from padcheck.validation.ops.arguments.argument import Missing
 from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operator import Operator
 
 _T = TypeVar("_T")
@@ -27,7 +29,7 @@ _DEEPEST_AFTER = 8
 _MAX_LISTS = {"after": MAX_BYTES, "values": MAX_BYTES}
 _COMMON_KEYS = (
     *("version", "op", "name", "dtype", "inputs", "output", "outputs"),
-    *("data", "seed", "after", "expect", "rule"),
+    *("dimensions", "variant", "data", "seed", "after", "expect", "rule"),
 )
 
 
@@ -134,8 +136,12 @@ def parse_case(
     if case.rule and case.expect != "reject":
         raise BadInput(f'{place}.rule: a rule needs "expect": "reject"')
     operator = operators[case.op]
-    if any(x.values is not None for x in (*case.inputs[: operator.form.sources], *case.outputs)):
-        raise BadInput(f"{place}: only indices have 'values'; 'data' and 'seed' fill the rest")
+    _known_keys(case.dimensions, operator.dimensions, f"{place}.dimensions")
+    with contextlib.suppress(InvalidArgument):
+        if any(
+            x.values is not None and op.ROLE is not Role.INDEX for op, x in operator.stored(case)
+        ):
+            raise BadInput(f"{place}: only indices have 'values'; 'data' and 'seed' fill the rest")
     try:
         case = operator.canonical(case.changed(after=flat))
         if case.expect != "reject":

@@ -13,10 +13,15 @@ DENSE = ("dense", "dense")
 
 
 class PartialCase(NamedTuple):
+    """The parts of a case that are fixed before the rest is drawn."""
+
     dtype: DataType | None = None
     # Values of the operator's arguments, as a case writes them.
     arguments: Mapping[str, Any] = MappingProxyType({})
     shape: Shape | None = None
+    # Extents of dimensions, which take the place of what the shape says.
+    dims: Mapping[str, Any] = MappingProxyType({})
+    variant: Mapping[str, Any] = MappingProxyType({})
     # Each pair is for the inputs, and for the outputs.
     layouts: tuple[str, str] | None = None
     offsets: tuple[int, int] | None = None
@@ -48,9 +53,6 @@ class PartialCase(NamedTuple):
 
     def with_arguments(self, **arguments: Any) -> PartialCase:
         return self._replace(arguments={**self.arguments, **arguments})
-
-    def free_axes(self, rank: int) -> range:
-        return range(max(rank - (self.inner_axes or rank), 0), rank)
 
 
 def on_axis(rank: int, axis: int, extent: int, others: int = 1) -> Shape:

@@ -1,15 +1,18 @@
 """Draws the parts of a case that all operators share: types, shapes, layouts and data."""
 
+import bisect
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TypeAlias, TypeVar
 
+from msgspec.structs import replace
+
 from padcheck.reference.dtypes import DataType
-from padcheck.reference.layout import Layout
-from padcheck.validation.case.case import DataKind, QuantizationSpec, Shape, TensorSpec
-from padcheck.validation.case.domain import Domain
-from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.reference.layout import Layout, dense_strides
+from padcheck.validation.case.case import DERIVED, DataKind, QuantizationSpec, Shape, TensorSpec
+from padcheck.validation.case.domain import RESULTS, Domain
+from padcheck.validation.ops.partial_case import DENSE, PartialCase
 
 _T = TypeVar("_T")
 
@@ -35,7 +38,7 @@ Sweep: TypeAlias = Callable[["Sampler"], Iterable[PartialCase]]
 
 
 class Sampler:
-    """`most` bounds the elements of a freely drawn tensor."""
+    """Makes random choices inside a domain. `most` bounds the elements of a freely drawn tensor."""
 
     def __init__(self, domain: Domain, below: Below, most: int = 20_000) -> None:
         self.domain, self.below, self.most = domain, below, most
@@ -59,6 +62,33 @@ class Sampler:
     def shuffled(self, items: Iterable[_T]) -> list[_T]:
         left = list(items)
         return [left.pop(self.integer(0, len(left) - 1)) for _ in range(len(left))]
+
+    def extents_of(self, dimension: str) -> Sequence[int]:
+        """Those that the domain allows, in order."""
+        every = range(not self.allows("empty"), (self.domain.max_extent or 1 << 40) + 1)
+        return self.domain.dims.get(dimension, every)
+
+    def allowed(self, dimension: str, extent: int, is_exact: bool = False) -> int:
+        """The nearest extent that the domain allows. Unless that `is_exact`, any of a few will do,
+        and a small extent counts the steps of a range, or it would mostly be the first."""
+        extents = self.extents_of(dimension)
+        if not is_exact and len(extents) <= 8:
+            return self.pick(extents)
+        if not is_exact and 0 < extent < 9 < extents[8] - 1:
+            return extents[extent - 1]
+        return extents[min(bisect.bisect_left(extents, extent), len(extents) - 1)]
+
+    def free_axes(self, fixed: PartialCase, rank: int) -> Sequence[int]:
+        """Those that an argument is to touch."""
+        axes = self.domain.axes(rank)
+        return [axis for axis in axes if axis >= rank - (fixed.inner_axes or rank)] or axes
+
+    def for_each(self, fixed: PartialCase, count: int) -> list[PartialCase]:
+        """For several operands. A fast path may test the layout of one, and take it for all."""
+        if count < 2 or not fixed.is_regular or self.one_in(2):
+            return [fixed] * count
+        dense, odd_one = fixed._replace(layouts=DENSE, offsets=None), self.below(count)
+        return [fixed if at == odd_one else dense for at in range(count)]
 
     def dtype(self, fixed: PartialCase) -> DataType:
         # First the size, then the type: there are few wide types, and kernels differ by size.
@@ -142,42 +172,56 @@ class Sampler:
     def contents(self, fixed: PartialCase) -> tuple[DataKind, int]:
         """The `data` and `seed` keys of a case."""
         data = fixed.data or self.pick(_DATA)
+        if self.domain.ulps and data == "position":  # in which neighbours are one step apart
+            data = "scattered"
         seed = fixed.seed
         if seed is None:
             seed = 0 if data == "position" and not self.one_in(4) else self.below(MAX_CHOICES)
         return data, seed
 
-    def layout_names(self, is_output: bool) -> Sequence[str]:
-        strided = self.domain.strided
-        if not strided or (is_output and not self.domain.writes_output):
+    def layout_names(self, is_output: bool, operand: str = "") -> Sequence[str]:
+        strided = self.domain.freedom(operand)
+        if not strided:
             return ("dense",)
         if strided == "pitched":
             return PITCHED_LAYOUTS
         names = ANY_LAYOUTS if is_output else SOURCE_LAYOUTS
         return names if strided is True else [name for name in names if name != "reversed"]
 
+    def result(self, fixed: PartialCase) -> TensorSpec:
+        """A layout for results whose shapes are not known."""
+        names = self.layout_names(True, RESULTS)
+        name = fixed.layouts[1] if fixed.layouts else self.pick(("dense", self.pick(names)))
+        if name == "dense" or name not in names:
+            return DERIVED
+        slack = [0, self.integer(1, 5), self.integer(1, 17)]
+        gaps = {"rows": slack[:2], "planes": slack, "outer": [0, 0, *slack[1:]], "gapped": [1]}
+        dense = self.domain.dense_axes.get(RESULTS, 0)
+        kept = [0 if depth < dense else gap for depth, gap in enumerate(gaps.get(name, ()))]
+        if name in ("permuted", "reversed", "mixed") and not dense:
+            backwards = name == "reversed"
+            return TensorSpec(column_major=not backwards, backwards=backwards)
+        offset = fixed.offsets[1] if fixed.offsets else self.integer(0, 17)
+        return TensorSpec(element_offset=offset or None, gaps=tuple(kept) if any(kept) else ())
+
     def tensor(
         self,
-        shape: Shape,
+        spec: TensorSpec,
         dtype: DataType,
         fixed: PartialCase,
-        *,
+        operand: str = "",
         is_output: bool = False,
-        quantization: QuantizationSpec | None = None,
-        may_overlap: bool = True,
     ) -> TensorSpec:
-        """A tensor of this shape in a layout of the domain."""
-        names = self.layout_names(is_output)
-        if not may_overlap:
-            names = [name for name in names if name in ANY_LAYOUTS]
+        """`spec` in a layout of the domain. That of an output never overlaps itself."""
+        shape, names = spec.shape or (), self.layout_names(is_output, operand)
         side = 1 if is_output else 0
         name = fixed.layouts[side] if fixed.layouts else "dense"
         if not fixed.layouts and len(names) > 1 and self.one_in(2):
             name = self.pick(names)
         is_plain = name not in names or (name == "dense" and not fixed.offsets)
         if len(names) == 1 or is_plain or not shape:
-            return TensorSpec(shape, quantization=quantization)
-        strides = self._strides(shape, name, fixed.pitch)
+            return spec
+        strides = self._strides(shape, name, fixed.pitch, operand)
         low, high = Layout(shape, strides, 0).reach
         if fixed.offsets:
             gap = fixed.offsets[side]
@@ -187,9 +231,18 @@ class Sampler:
             gap = self.integer(1, 17)
         else:
             gap = self.integer(0, 17) if self.one_in(2) else 0
-        return TensorSpec(shape, strides, gap - low, quantization)
+        return replace(spec, element_strides=strides, element_offset=gap - low)
 
-    def _strides(self, shape: Shape, name: str, pitch: int) -> Shape:
+    def _strides(self, shape: Shape, name: str, pitch: int, operand: str) -> Shape:
+        if dense := min(self.domain.dense_axes.get(operand, 0), len(shape)):
+            # The dense axes count as one row, whose elements stay as they lie.
+            row = math.prod(filter(None, shape[-dense:]))
+            name = "rows" if name in ("gapped", "mixed") else name
+            name = "rows" if name == "planes" and dense > 1 else name
+            outer = self._strides((*shape[:-dense], row), name, pitch, "")
+            if outer[-1] != 1 or (dense > 2 and self.domain.freedom(operand) == "pitched"):
+                return dense_strides(shape)
+            return *outer[:-1], *dense_strides(shape[-dense:])
         rank = len(shape)
         mixed = name == "mixed"
         order = list(range(rank - 1, -1, -1))
@@ -216,7 +269,9 @@ class Sampler:
             strides[axis] = step
             step *= shape[axis] or 1
         chosen = self.below(rank)
-        turns = name in ("reversed", "broadcast") or (mixed and self.domain.strided is True)
+        turns = name in ("reversed", "broadcast") or (
+            mixed and self.domain.freedom(operand) is True
+        )
         for axis in range(rank):
             if turns and (axis == chosen or self.one_in(3)):
                 strides[axis] = 0 if name == "broadcast" else -strides[axis]
@@ -226,9 +281,9 @@ class Sampler:
 
     def may_be_window(self, axis: int, rank: int) -> bool:
         """Whether the output may be larger on this axis than what is written."""
-        if not self.domain.writes_output or not self.domain.strided:
-            return False
-        return self.domain.strided != "pitched" or axis == 0 or axis >= rank - 2
+        strided, dense = self.domain.freedom(RESULTS), self.domain.dense_axes.get(RESULTS, 0)
+        is_pitch = axis == 0 or axis >= rank - 2
+        return bool(strided) and axis <= rank - dense and (strided != "pitched" or is_pitch)
 
 
 @cache

@@ -134,6 +134,7 @@ def _add(subject: Subject, more: Subject) -> None:
     subject.empty += more.empty
     subject.caveats = dict(Counter(subject.caveats) + Counter(more.caveats))
     subject.dropped += more.dropped
+    subject.refusals = dict(Counter(subject.refusals) + Counter(more.refusals))
     variants = Counter(subject.variants)
     variants.update(more.variants)
     subject.variants = dict(variants)

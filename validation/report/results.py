@@ -174,6 +174,8 @@ class Subject(Struct):
     tolerances: dict[str, int] = {}
     over_limits: list[str] = []
     simulator: Simulation | None = None
+    # Of the dropped cases, those that came with a reason. Its numbers are written as N.
+    refusals: dict[str, int] = {}
 
     @property
     def label(self) -> str:

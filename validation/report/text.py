@@ -189,8 +189,9 @@ def remarks(results: Results) -> list[str]:
         if len({each.checks for each in results.subjects}) > 1:
             about.append(f"memory checks: {subject.checks}")
         about += [f"needed {text}, in {counted(n, 'case')}" for text, n in subject.caveats.items()]
-        if subject.dropped:
-            about.append(f"{subject.dropped:,} dropped by where= or Unsupported")
+        if unexplained := subject.dropped - sum(subject.refusals.values()):
+            about.append(f"{unexplained:,} dropped by where= or Unsupported")
+        about += [f"{count:,} dropped: {reason}" for reason, count in subject.refusals.items()]
         about += [
             f"{skip.count:,} skipped: {skip.reason}" for skip in subject.skips if skip.declared
         ]

@@ -1,17 +1,13 @@
 """How much of its plan's variety a target has really met."""
 
-import itertools
 import json
 from collections import Counter
 
-from padcheck.validation.case.case import Case
 from padcheck.validation.case.features import Pairs, features
 from padcheck.validation.generate.measures import measures
-from padcheck.validation.generate.plan import Level, Plan, seeded_sampler
-from padcheck.validation.ops.declared import DeclaredOperator
-from padcheck.validation.ops.drawing import refusal
+from padcheck.validation.generate.plan import Level, Plan
 from padcheck.validation.ops.inside import is_among
-from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.report.results import Coverage
 
 # A target shuns a type, mode or rank if it took none where, at its usual rate, it would have
@@ -41,76 +37,59 @@ class CoverageTracker:
             for value in values
         }
         self._unreached |= dict.fromkeys(self._values)
-        # The choices of a user's operator that its model has not accepted yet.
-        self._refused = {
-            f"{name} {value}": {name: value}
-            for name, values in domain.choices.items()
-            for value in values
-            if isinstance(plan.operator, DeclaredOperator)
-        }
         self._dropped_names: set[str] = set()
 
-    def _names_of(self, case: Case) -> set[str]:
+    def _names_of(self, resolved: ResolvedCase) -> set[str]:
         """As in `Domain.named`, and those of the target's argument values that are still sought."""
-        operator = self._plan.operator
-        call = operator.call(case)
+        call, case = resolved.call, resolved.case
         names = {f"type {case.dtype}", f"rank {call.rank}", f"{len(case.inputs)} inputs"}
         names.update(f"{name} {call.arguments[name]}" for name in self._plan.domain.choices)
-        if sought := self._unreached.keys() & self._values.keys():
-            resolved = operator.resolve(case)
-            for words in sought:
-                name, value = self._values[words]
-                kind, meant = operator.arguments[name], resolved.arguments[name]
-                if is_among(kind, meant, (value,), resolved.call):
-                    names.add(words)
+        settings = resolved.named_extents | case.variant
+        names.update(f"{name} {json.dumps(value)}" for name, value in settings.items())
+        for words in self._unreached.keys() & self._values.keys():
+            name, value = self._values[words]
+            if is_among(
+                resolved.operator.arguments[name], resolved.arguments[name], (value,), call
+            ):
+                names.add(words)
         return names
 
-    def _of(self, case: Case) -> list[str]:
-        operator = self._plan.operator
-        return features(measures(operator, operator.resolve(case)))
-
-    def _classes_of(self, case: Case) -> list[str]:
-        mode = self._plan.operator.mode_of(case)
-        classes = [f"type {case.dtype}", f"rank {len(case.shapes[0])}"]
+    def _classes_of(self, resolved: ResolvedCase) -> list[str]:
+        mode = resolved.operator.mode_of(resolved.case)
+        classes = [f"type {resolved.dtype}", f"rank {resolved.call.rank}"]
         return [*classes, f"mode {mode}"] if mode else classes
 
-    def planned(self, case_id: str, case: Case) -> None:
+    def planned(self, case_id: str, resolved: ResolvedCase) -> None:
         """For every case of the plan in order, whether or not it is run here."""
-        if self.to_survey > 0 and case.expect == "pass":
+        if self.to_survey > 0 and resolved.case.expect == "pass":
             self.to_survey -= 1
-            self._features[case_id] = self._of(case)
+            self._features[case_id] = features(measures(resolved))
             self._feasible.add(self._features[case_id])
-            self._classes |= dict.fromkeys(self._classes_of(case))
-            for name in self._names_of(case) if self._refused else ():
-                self._refused.pop(name, None)
+            self._classes |= dict.fromkeys(self._classes_of(resolved))
 
-    def ran(self, case_id: str, case: Case, is_extra: bool) -> None:
+    def ran(self, case_id: str, resolved: ResolvedCase, is_extra: bool) -> None:
         """Later cases of the plan are measured only where they stand in for others."""
-        for name in self._names_of(case) if self._unreached and case.expect == "pass" else ():
-            self._unreached.pop(name, None)
         self._taken += 1
         self._offered += 1
-        if case.expect == "pass" and (is_extra or case_id in self._features):
-            self._met.add(self._features.pop(case_id, []) or self._of(case))
-            self._ran.update(self._classes_of(case))
+        if resolved.case.expect == "reject":
+            return
+        for name in self._names_of(resolved) if self._unreached else ():
+            self._unreached.pop(name, None)
+        if is_extra or case_id in self._features:
+            self._met.add(self._features.pop(case_id, []) or features(measures(resolved)))
+            self._ran.update(self._classes_of(resolved))
 
-    def dropped(self, case: Case) -> None:
+    def dropped(self, resolved: ResolvedCase) -> None:
         self._offered += 1
-        self._drops.update(self._classes_of(case))
+        self._drops.update(self._classes_of(resolved))
         if self._unreached and self._offered < _MAX_DROPS_NAMED:
-            self._dropped_names |= self._names_of(case)
+            self._dropped_names |= self._names_of(resolved)
 
     def _never_run(self, is_fuzzing: bool) -> list[str]:
         """A search has no plan to finish, so it answers only for what the target dropped."""
         if self._plan.level is Level.HUGE:
             return []
-        names = {x: x for x in self._unreached if not is_fuzzing or x in self._dropped_names}
-        for name, mode in self._refused.items():
-            sampler = seeded_sampler(self._plan.domain, name, 64)
-            fixed = PartialCase(arguments=mode)
-            reasons = (refusal(self._plan.operator, sampler, fixed) for _ in range(20))
-            names[name] = ": ".join([name, *itertools.islice(filter(None, reasons), 1)])
-        return list(names.values())
+        return [name for name in self._unreached if not is_fuzzing or name in self._dropped_names]
 
     def coverage(self, is_cut: bool, is_fuzzing: bool) -> Coverage:
         feasible = list(self._feasible)

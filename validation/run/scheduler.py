@@ -11,6 +11,7 @@ from typing import NamedTuple
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.generate.plan import Plan, Planned
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.run.coverage import CoverageTracker
 from padcheck.validation.run.messages import Task
 from padcheck.validation.run.simulation import SimulatorShare, fits_simulator
@@ -91,7 +92,7 @@ class _TargetQueue:
         self._listed = {task.id: task for task in listed if shard.holds(task.id)}
         self._listed_first = set(self._listed) if budget.seconds < math.inf else set()
         self._ahead: deque[Planned] = deque()
-        self._out: dict[str, _Slot] = {}
+        self._out: dict[str, tuple[_Slot, ResolvedCase]] = {}
         self._dropped: deque[_Slot] = deque()
         self._has_accepted = self.is_exhausted = False
         self.planned = self.given = self.answers = self.digest = 0
@@ -114,7 +115,7 @@ class _TargetQueue:
     def _make(self) -> bool:
         planned = next(self._cases, None)
         if planned:
-            self.reach.planned(planned.id, planned.case)
+            self.reach.planned(planned.id, planned.resolved)
             self._ahead.append(planned)
         return planned is not None
 
@@ -126,7 +127,7 @@ class _TargetQueue:
         return self.reach.to_survey > 0 and self._make()
 
     def _task(self, planned: Planned, slot: _Slot, for_simulator: bool) -> Task:
-        self._out[planned.id] = slot
+        self._out[planned.id] = slot, planned.resolved
         listed = self._listed.pop(planned.id, None)
         for_simulator |= bool(listed and listed.for_simulator)
         return Task(self._target, planned.id, planned.case, for_simulator=for_simulator)
@@ -159,15 +160,16 @@ class _TargetQueue:
     def answered(self, task: Task, outcome: Outcome, seconds: float) -> None:
         self.answers += 1
         self.seconds += seconds
-        slot = self._out.pop(task.id, None)
+        listed = None, ResolvedCase(self.plan.operator, task.case, self.plan.domain)
+        slot, resolved = self._out.pop(task.id, listed)
         self.reach.slots += bool(slot and not slot.attempt)
         if outcome.status == "dropped":
-            self.reach.dropped(task.case)
+            self.reach.dropped(resolved)
             self._dropped += [slot] if slot else []
         elif outcome.status in ("passed", "failed"):
             self._has_accepted = True
             is_extra = slot is None or slot.attempt > 0 or self._shard.of > 1
-            self.reach.ran(task.id, task.case, is_extra and self.answers < 10_000)
+            self.reach.ran(task.id, resolved, is_extra and self.answers < 10_000)
 
     def finish_survey(self) -> None:
         if self.planned == self._limit and not self.is_exhausted:

@@ -24,7 +24,7 @@ from padcheck.validation.case.errors import BadInput, Unavailable, unknown
 from padcheck.validation.case.outcome import Outcome
 from padcheck.validation.case.spelling import counted
 from padcheck.validation.generate.plan import Level, Plan, recipe_hash
-from padcheck.validation.ops.inside import admits
+from padcheck.validation.ops.inside import admitted
 from padcheck.validation.report.baseline import Baseline, BaselineFile
 from padcheck.validation.report.results import PlanRecord, Results
 from padcheck.validation.run.journal import Journal
@@ -179,9 +179,15 @@ class Session:
 
     def plan(self, index: int, level: Level = Level.QUICK) -> Plan:
         info = self.loaded.targets[index]
-        plan = Plan(self.loaded.operators[index], info.domain, level, self.settings.seed)
-        kind = info.device.type
-        return plan._replace(simulated=kind == "simulator", interpreted=kind == "interpreter")
+        operator, kind = self.loaded.operators[index], info.device.type
+        return Plan(
+            operator,
+            info.domain,
+            level,
+            self.settings.seed,
+            kind == "simulator",
+            kind == "interpreter",
+        )
 
     def _scheduler(
         self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool
@@ -201,7 +207,7 @@ class Session:
         listed = [
             known
             for (name, _), known in (self._replaced.cases | self.baseline.cases).items()
-            if name == info.name and admits(operator, info.domain, known.case)
+            if name == info.name and admitted(operator, info.domain, known.case)
         ]
         kinds = {kind for known in listed for kind in known.kinds if kind in PASSABLE}
         tasks = []

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ _MAX_SKIPS = 20
 # The simulator is given up for a type after so many cases that it could not judge, and for a
 # target after three times as many.
 _MAX_UNJUDGED = 2
-_MAX_SKIP_REASONS = 50
+_MAX_SKIP_REASONS, _MAX_REFUSALS = 50, 8
 
 
 class Member(NamedTuple):
@@ -164,6 +165,10 @@ class Tally:
             return None
         if outcome.status == "dropped":
             subject.dropped += 1
+            if reason := re.sub(r"\d+", "N", outcome.message.partition("\n")[0]):
+                is_listed = reason in subject.refusals or len(subject.refusals) < _MAX_REFUSALS
+                reason = reason if is_listed else "other reasons"
+                subject.refusals[reason] = subject.refusals.get(reason, 0) + 1
             return None
         if has_verdict and (subject.target, task.id) in self.listed:
             self.checked.add((subject.target, task.id, task.simulated))
@@ -176,7 +181,7 @@ class Tally:
             failure = Failure(subject.target, subject.op, task.id, outcome.kind, "", case.to_raw())
             failure.simulated = task.simulated
             failure.take(outcome)
-            self._compare_with_baseline(failure, task, blamed)
+            self._compare_with_baseline(failure, task, blamed, outcome)
             counts.failed += 1
             counts.known += failure.known
             self._keep(Member(task, failure), history)
@@ -227,7 +232,9 @@ class Tally:
         if outcome.caveat:
             subject.caveats[outcome.caveat] = subject.caveats.get(outcome.caveat, 0) + 1
 
-    def _compare_with_baseline(self, failure: Failure, task: Task, blamed: Case) -> None:
+    def _compare_with_baseline(
+        self, failure: Failure, task: Task, blamed: Case, outcome: Outcome
+    ) -> None:
         if known := self._baseline.cases.get((failure.target, task.id)):
             failure.known = failure.kind in known.kinds
             # Behind a listed failure, or beside the simulator's, a trigger may still waive it.
@@ -237,8 +244,9 @@ class Tally:
         key = failure.target, failure.op.lower(), failure.kind
         waivers = [x for x in self.results.waivers if (x.target, x.op.lower(), x.kind) == key]
         if waivers and blamed.expect == "pass" and blamed.op == failure.op:
-            operator = self._loaded.operators[task.target]
-            found = profile(operator, operator.resolve(blamed))
+            operator, info = self._loaded.operators[task.target], self._loaded.targets[task.target]
+            found = outcome.profile if blamed is task.case else None
+            found = found or profile(operator.resolve(blamed, info.domain))
             if waiver := next((each for each in waivers if each.trigger.holds(found)), None):
                 waiver.cases += 1
                 failure.known, failure.cause = True, waiver.trigger.words

@@ -22,6 +22,8 @@ from padcheck.validation import runtimes
 from padcheck.validation.case.errors import BadInput, Unavailable
 from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.check.checker import Checker
+from padcheck.validation.generate.probe import require_a_case
+from padcheck.validation.generate.profile import profile
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.run import printed
 from padcheck.validation.run.forks import ForkGuard
@@ -57,6 +59,14 @@ def _narrowed(target: Target, runtime: Runtime) -> Target:
     """To what the runtime can hand it."""
     domain, abilities = target.domain, runtime.abilities
     dtypes = tuple(dtype for dtype in domain.dtypes if dtype in abilities.dtypes)
+    if domain.has_images:
+        lacking = [dtype for dtype in dtypes if dtype not in abilities.image_types]
+        if named := [
+            x for x in lacking if f"type {x}" in domain.named or len(lacking) == len(dtypes)
+        ]:
+            raise Unavailable(f"{runtime.info.label} has no RGBA images of {named[0]}")
+        dtypes = tuple(dtype for dtype in dtypes if dtype not in lacking)
+        domain = replace(domain, max_image=abilities.max_image)
     if not dtypes:
         raise BadInput(f"{target.name}: its kind of arrays has none of the types that it declares")
     strided = (
@@ -173,7 +183,10 @@ class Worker:
                 if setup.is_beside_device and not is_opencl:
                     continue
                 runtime = opened(target.arrays)
+                runtime = runtime.with_images() if target.domain.has_images else runtime
                 target = _narrowed(target, runtime)
+                if target.domain.is_narrowed or not target.operator.formula:
+                    require_a_case(target.operator, target.domain, target.name)
                 checker = Checker(target, runtime, self._announce, self._forks.returned)
                 self._checkers[number] = checker
                 abilities = runtime.abilities
@@ -193,7 +206,8 @@ class Worker:
                     )
                 )
                 is_built_in = OPERATORS.get(target.domain.op) is target.operator
-                operators.append(b"" if is_built_in else by_value(target.operator, may_refer=False))
+                declaration = dataclasses.replace(target.operator, model=None)
+                operators.append(b"" if is_built_in else by_value(declaration, may_refer=False))
             elsewhere = [info.device for info in infos if info.device.type != "host"]
             if setup.device and not elsewhere:
                 elsewhere.append(runtimes.named_device(setup.device))
@@ -214,6 +228,10 @@ class Worker:
             return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
         if self._has_interpreted:
             outcome = replace(outcome, variants=(*outcome.variants, INTERPRETED))
+        if outcome.kind and checker.resolved and not checker.resolved.operator.formula:
+            # A stored trigger may speak of results, which only the model can tell.
+            with contextlib.suppress(Exception):
+                outcome = replace(outcome, profile=profile(checker.resolved).plain())
         if outcome.status == "failed" and task.effort is Effort.THOROUGH:
             outcome = replace(outcome, log=printed.take(self._log, _LOG_SHOWN))
         return outcome

@@ -28,7 +28,7 @@ def prepare(device: str | None) -> None:
 def before_opening(arrays: Collection[str | Command]) -> None:
     """Once the targets are loaded, and these kinds of arrays are known to be needed."""
     drivers.configure_simulator()  # again: a target's file may have changed the settings
-    if "pyopencl" in arrays:
+    if "pyopencl" in arrays or any(isinstance(each, Command) for each in arrays):
         # Users' kernels seldom fix a local size, and PoCL would compile again for each one.
         os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
     if set(arrays) == {OWN_ARRAYS}:

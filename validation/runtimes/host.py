@@ -48,8 +48,8 @@ def page_margins(request: Request, page: int = PAGE) -> Margins:
     """The canaries that fill a block's pages, with one end against a guard if that is asked for."""
     size, slack = request.size, request.slack
     if request.guard is Guard.NONE:
-        back = MIN_CANARY + slack
-        return Margins(MIN_CANARY, back + -(MIN_CANARY + size + back) % page)
+        front, back = max(MIN_CANARY, request.alignment), MIN_CANARY + slack
+        return Margins(front, back + -(front + size + back) % page)
     spare = -(size + slack) % page if size + slack else page
     back = spare if request.guard is Guard.FRONT else -(size + slack) % request.alignment
     return Margins(spare - back, slack + back)
@@ -102,8 +102,8 @@ class HostRuntime(Runtime):
     def dense(self, block: int, layout: Layout, dtype: DataType) -> Any:
         return np.ascontiguousarray(self.view(block, layout, dtype))
 
-    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
-        view, result = self.view(block, layout, dtype), np.asarray(result)
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Array) -> None:
+        view = self.view(block, layout, dtype)
         if (result.shape, result.dtype) != (view.shape, view.dtype):
             require_alike(result.shape, result.dtype, view)
         bits = f"u{view.itemsize}"

@@ -1,5 +1,7 @@
 """The one interface between the checker and a place where kernels run."""
 
+from __future__ import annotations
+
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
@@ -11,7 +13,9 @@ import numpy as np
 
 from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
+from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.case.outcome import Failed, Kind, Skipped
+from padcheck.validation.case.packed import Image
 
 CANARY_BYTES = 4096
 
@@ -27,6 +31,8 @@ class DeviceInfo(msgspec.Struct, frozen=True):
     index: str = ""
     memory: int = 0
     largest_buffer: int = 0
+    # Of an OpenCL device: "half" and "images", if it has them.
+    features: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -46,6 +52,10 @@ class Abilities(NamedTuple):
     lends_parts: bool = False
     # A bad access ends the worker, and the next one takes seconds to start.
     restarts_slowly: bool = False
+    # These three are known only to a runtime that `with_images` gave.
+    image_types: tuple[DataType, ...] = ()
+    max_image: tuple[int, int] = (0, 0)
+    image_checks: str = "every pixel, and nothing around them"
 
 
 class Guard(Enum):
@@ -64,6 +74,8 @@ class Request(NamedTuple):
     alignment: int = 1
     slack: int = 0
     whole: bool = False
+    # It is to be this image, on a runtime that has images.
+    image: Image | None = None
 
 
 class Margins(NamedTuple):
@@ -109,6 +121,10 @@ class Runtime(ABC):
     def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
         """An array on the block, of the library that the target uses. Never a copy."""
 
+    def with_images(self) -> Runtime:
+        """This runtime, for a target that takes images."""
+        raise Unavailable(f"{self.info.label} has no images")
+
     def start(self) -> None:  # noqa: B027 (most runtimes have nothing to do)
         """Called before a target is: all that was written must now be visible to it."""
 
@@ -119,7 +135,11 @@ class Runtime(ABC):
         """For array targets: the view, or a C-contiguous copy if it is not that."""
         raise NotImplementedError
 
-    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
+    def fetched(self, result: Any) -> Array:
+        """For array targets: a result's bits, in host memory of their own."""
+        return np.array(result)
+
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Array) -> None:
         """For array targets: copy the bits of a result into a view. See `require_alike`."""
         raise NotImplementedError
 
@@ -142,3 +162,32 @@ def require_alike(shape: Sequence[int], dtype: np.dtype[Any] | str, view: Any) -
     if (tuple(shape), str(dtype)) != (tuple(view.shape), str(view.dtype)):
         wanted = f"{view.dtype}{list(view.shape)}"
         raise Failed("wrong_value", f"the result is {dtype}{list(shape)}, not {wanted}")
+
+
+class Wrapping(Runtime):
+    """A runtime that hands out the blocks of another in a form of its own."""
+
+    def __init__(self, inner: Runtime) -> None:
+        self._inner, self.info, self.queue = inner, inner.info, inner.queue
+
+    def write(self, block: int, offset: int, content: Array) -> None:
+        self._inner.write(block, offset, content)
+
+    def read(self, block: int, offset: int, count: int) -> Array:
+        return self._inner.read(block, offset, count)
+
+    def start(self) -> None:
+        self._inner.waived = self.waived
+        self._inner.start()
+
+    def wait(self) -> None:
+        self._inner.wait()
+
+    def classify(self, error: BaseException) -> Failed | Skipped | None:
+        return self._inner.classify(error)
+
+    def is_healthy(self) -> bool:
+        return self._inner.is_healthy()
+
+    def guard_at(self, address: int) -> tuple[int, int] | None:
+        return self._inner.guard_at(address)

@@ -7,33 +7,37 @@ from functools import partial
 from typing import Any
 
 from padcheck.validation.case.outcome import Failed
-from padcheck.validation.case.spelling import counted
-from padcheck.validation.ops.resolved import Operand, ResolvedCase
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 from padcheck.validation.runtimes.agent import frames
 from padcheck.validation.runtimes.agent.memory import AgentRuntime, GuardHit
 from padcheck.validation.runtimes.runtime import Runtime
-from padcheck.validation.targets.target import Target
+from padcheck.validation.targets.target import Target, Variant
 
 
 class CommandTarget(Target):
-    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
         assert isinstance(runtime, AgentRuntime)
-        return partial(self._in_agent, resolved, runtime)
+        return partial(self._in_agent, resolved, runtime, variant)
 
-    def _in_agent(self, resolved: ResolvedCase, runtime: AgentRuntime) -> None:
-        def placed(operand: Operand) -> frames.Tensor:
-            info, block = operand.info, operand.block
+    def _in_agent(self, resolved: ResolvedCase, runtime: AgentRuntime, variant: Variant) -> None:
+        def placed(tensor: Placed) -> frames.Tensor:
+            info, block = tensor.info, tensor.block
             front, allocated = runtime.margins[block].front, resolved.blocks[block].size
             return frames.Tensor(
-                info.dtype, info.quantization, block, front, allocated, operand.given
+                info.dtype, info.quantization, block, front, allocated, tensor.given
             )
 
         inputs, outputs = list(map(placed, resolved.inputs)), list(map(placed, resolved.outputs))
-        op, arguments = resolved.case.op, resolved.arguments
+        arguments = {**resolved.arguments, **resolved.named_extents, **variant}
+        for side, tensors in ("input", resolved.inputs), ("output", resolved.outputs):
+            arguments |= {f"{side}{at}_shape": x.shape for at, x in enumerate(tensors) if x.packed}
         try:
-            runtime.call(frames.describe_call(self.name, op, inputs, outputs, arguments))
+            runtime.call(
+                frames.describe_call(self.name, resolved.case.op, inputs, outputs, arguments)
+            )
         except GuardHit as hit:
-            block, offset = resolved.blocks[hit.block], hit.offset
-            side = f"{counted(-offset, 'byte')} before the start" if offset < 0 else "past the end"
-            place = f"{side} of {block.name}, at byte {offset:,} of 0..{block.nbytes - 1:,}"
-            raise Failed("out_of_bounds", f"a guard page was hit {place}") from None
+            raise Failed(
+                "out_of_bounds", resolved.blocks[hit.block].guard_message(hit.offset)
+            ) from None

@@ -2,56 +2,40 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import inspect
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Unpack
 
 from msgspec.structs import replace
 
-from padcheck.reference.dtypes import DEFAULT_TYPES, DataType, data_type
+from padcheck.reference.dtypes import data_type
 from padcheck.reference.tensor_info import MAX_RANK
-from padcheck.validation.case.domain import FREEDOMS, Domain, Strided
+from padcheck.validation.case.domain import Domain
 from padcheck.validation.case.errors import BadInput, unknown
 from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.ops.arguments.argument import Argument
 from padcheck.validation.ops.builtin import OPERATORS
-from padcheck.validation.ops.declared import DeclaredOperator, declared_operator
-from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.operands.operand import Operand
+from padcheck.validation.ops.operator import Operator, Options, define
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.targets.command import CommandTarget
-from padcheck.validation.targets.target import ArrayTarget, KernelTarget, Target
+from padcheck.validation.targets.domains import (
+    TargetOptions,
+    chosen,
+    declared_domain,
+    extents_by_name,
+    listed,
+    whole_number,
+)
+from padcheck.validation.targets.target import ArrayTarget, FunctionTarget, KernelTarget, Target
 
-_T = TypeVar("_T")
 Decorator = Callable[[Callable[..., Any]], Target]
 _RANKS = tuple(range(1, MAX_RANK + 1))
 _MAX_SLACK = 1 << 16
-
-
-class DomainOptions(TypedDict, total=False):
-    dtypes: Iterable[Any] | None
-    modes: Iterable[str] | None
-    ranks: Iterable[int] | None
-    strided: Strided
-    inputs: Iterable[int] | None
-    max_extent: int | None
-    arguments: Mapping[str, Iterable[Any]] | None
-    empty: bool
-    wide: bool
-    cropping: bool
-    requantize: bool
-    negative_indices: bool
-
-
-class TargetOptions(DomainOptions, total=False):
-    where: Callable[[Any], object] | None
-    files: Iterable[str | os.PathLike[str]]
-    read_slack: int
-    nan_payloads: bool
-    ties: Literal["even", "any"]
 
 
 class Declaration(NamedTuple):
@@ -65,85 +49,12 @@ class Declaration(NamedTuple):
 RECORDERS: list[list[Declaration]] = []
 
 
-def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-
-
-def _chosen(what: str, given: Any, known: tuple[_T, ...]) -> tuple[_T, ...]:
-    """The known values that are given, in their usual order; all of them for None."""
-    if given is None:
-        return known
-    words = [w.lower() if isinstance(w, str) and w not in known else w for w in _listed(given)]
-    for word in words:
-        if word not in known:
-            raise BadInput(unknown(what, word, map(str, known)))
-    if known and not words:
-        raise BadInput(f"an empty list of {what}s leaves nothing to check")
-    return tuple(value for value in known if value in words)
-
-
-def _whole_number(what: str, given: Any, least: int, most: int) -> int:
-    if not isinstance(given, int) or not least <= given <= most:
-        raise BadInput(f"{what} must be a whole number from {least} to {most:,}, not {given!r}")
-    return given
-
-
 def operator_of(op: str | Operator) -> Operator:
     if isinstance(op, Operator):
         return op
     if str(op).lower() not in OPERATORS:
         raise BadInput(unknown("operator", op, OPERATORS))
     return OPERATORS[str(op).lower()]
-
-
-def _with_arguments(domain: Domain, operator: Operator, options: DomainOptions) -> Domain:
-    given = dict(options.get("arguments") or {})
-    modes = options.get("modes")
-    if modes is not None:
-        given["mode"] = _chosen("mode", modes, domain.choices.get("mode", ()))
-        given = {name: values for name, values in given.items() if name != "mode" or values}
-    choices, arguments = dict(domain.choices), {}
-    known = [name for name, kind in operator.arguments.items() if not kind.IS_PLACEMENT]
-    for name, values in given.items():
-        if name not in known:
-            raise BadInput(unknown(f"argument of {operator.name}", name, known))
-        if name in choices:
-            choices[name] = _chosen(name, values, choices[name])
-            continue
-        try:
-            arguments[name] = tuple(map(operator.arguments[name].read, _listed(values)))
-        except ValueError as error:
-            raise BadInput(f"arguments[{name!r}] must be a list of its values: {error}") from None
-        if not arguments[name]:
-            raise BadInput(f"an empty list of values for {name} leaves nothing to check")
-    named = [f"{name} {value}" for name in given for value in choices.get(name, ())]
-    return replace(domain, choices=choices, arguments=arguments, named=(*domain.named, *named))
-
-
-def declared_domain(operator: Operator, options: DomainOptions) -> Domain:
-    for key in options:
-        if key not in TargetOptions.__annotations__:
-            raise BadInput(unknown("argument", key, TargetOptions.__annotations__))
-    strided, dtypes = options.get("strided", False), options.get("dtypes")
-    if strided not in FREEDOMS:
-        raise BadInput(f"strided must be True, False, 'pitched' or 'forward', not {strided!r}")
-    if dtypes is not None:
-        names = [word if isinstance(word, str) else data_type(word) for word in _listed(dtypes)]
-        dtypes = _chosen("dtype", names, tuple(DataType))
-    fixed, counts, most = operator.form.count, options.get("inputs"), options.get("max_extent")
-    possible = (fixed,) if fixed else tuple(range(1, 4097))
-    domain = replace(
-        operator.whole,
-        dtypes=dtypes or DEFAULT_TYPES,
-        ranks=_chosen("rank", options.get("ranks"), operator.ranks),
-        strided=FREEDOMS[FREEDOMS.index(strided)],
-        options=tuple(option for option in operator.whole.options if options.get(option)),
-        input_counts=() if counts is None else _chosen("input count", counts, possible),
-        max_extent=None if most is None else _whole_number("max_extent", most, 1, 1 << 40),
-    )
-    named = [f"type {dtype}" for dtype in dtypes or ()]
-    named += [f"rank {rank}" for rank in domain.ranks if options.get("ranks") is not None]
-    return _with_arguments(replace(domain, named=tuple(named)), operator, options)
 
 
 def _top_level() -> dict[str, Any]:
@@ -165,34 +76,63 @@ def command_words(command: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     return tuple(map(os.fspath, words))
 
 
+def _of_model(operator: Operator, domain: Domain) -> tuple[list[str], list[str]]:
+    by_position = [operand.name for operand in operator.operands if not operand.by_keyword]
+    by_keyword = [operand.name for operand in operator.operands if operand.by_keyword]
+    return by_position, [*by_keyword, *operator.passed, *domain.variants]
+
+
+def _require_parameters(
+    function: Callable[..., Any], name: str, by_position: Sequence[str], by_keyword: Sequence[str]
+) -> None:
+    with contextlib.suppress(ValueError):  # a compiled function may not tell
+        signature = inspect.signature(function)
+        try:
+            signature.bind(*by_position, **dict.fromkeys(by_keyword))
+        except TypeError as error:
+            wanted = ", ".join([*by_position, *(f"{key}=" for key in by_keyword)])
+            taken = ", ".join(signature.parameters)
+            problem = f"{name} must take ({wanted}), and takes ({taken}): {error}"
+        else:
+            return
+        raise BadInput(problem)
+
+
 def declare(
     kind: type[Target],
     op: str | Operator,
     arrays: str | Command,
     parameters: tuple[str, ...],
     options: TargetOptions,
+    name: str | None = None,
 ) -> Decorator:
+    """With no `parameters`, the function must have those of the operator's model."""
     operator = operator_of(op)
+    if name is not None and not (isinstance(name, str) and name):
+        raise BadInput(f"a target's name is a word, not {name!r}")
     domain = replace(declared_domain(operator, options), writes_output=kind.WRITES_OUTPUT)
     if options.get("ties", "any") not in ("even", "any"):
         raise BadInput(f"ties must be 'even' or 'any', not {options['ties']!r}")
+    if arrays == "jax" and domain.strided:
+        raise BadInput("JAX arrays have no strides, so a target of them cannot be strided")
+    if domain.has_images and arrays != "pyopencl" and not isinstance(arrays, Command):
+        raise BadInput("only an OpenCL target or an agent can take images; leave out image=True")
     if not callable(options.get("where") or bool):
         raise BadInput("where must be a function that takes a case")
     tolerance = Tolerance(
         options.get("ties") != "even", not options.get("nan_payloads", True), True
     )
-    slack = _whole_number("read_slack", options.get("read_slack", 0), 0, _MAX_SLACK)
-    folder, named = target_folder(), _listed(options.get("files", ()))
+    slack = whole_number("read_slack", options.get("read_slack", 0), 0, _MAX_SLACK)
+    folder, named = target_folder(), listed(options.get("files", ()))
     files = tuple(os.path.abspath(os.path.join(folder, file)) for file in named)
 
     def decorate(function: Callable[..., Any]) -> Target:
-        name = getattr(function, "__name__", type(function).__name__)
-        try:
-            inspect.signature(function).bind(*parameters)
-        except TypeError:
-            raise BadInput(f"{name} must take ({', '.join(parameters)})") from None
+        own_name = name or getattr(function, "__name__", type(function).__name__)
+        _require_parameters(
+            function, own_name, *((parameters, ()) if parameters else _of_model(operator, domain))
+        )
         made = kind(
-            name=name,
+            name=own_name,
             operator=operator,
             domain=domain,
             arrays=arrays,
@@ -211,7 +151,7 @@ def declare(
 
 
 def _library(arrays: str, known: tuple[str, ...]) -> str:
-    return _chosen("kind of arrays", [arrays], known)[0]
+    return chosen("kind of arrays", [arrays], known)[0]
 
 
 def target(
@@ -236,9 +176,24 @@ def array_target(
 ) -> Decorator:
     """Declare `function(case, inputs)`, which returns its result or a list. See `target`."""
     library = _library(arrays, ("numpy", "torch", "cupy", "jax"))
-    if library == "jax" and options.get("strided"):
-        raise BadInput("JAX arrays have no strides, so a target of them cannot be strided")
     return declare(ArrayTarget, op, library, ("case", "inputs"), options)
+
+
+def function_target(
+    op: str | Operator,
+    name: str | None = None,
+    *,
+    arrays: str = "numpy",
+    **options: Unpack[TargetOptions],
+) -> Decorator:
+    """Declare a function that is called as the operator's model is. See `target`.
+
+    What it returns is compared, and so is every in-place operand. It gets variants by keyword.
+    """
+    library = _library(arrays, ("numpy", "torch", "cupy", "jax"))
+    if library == "jax" and operator_of(op).in_outputs and not operator_of(op).returns_operand:
+        raise BadInput("JAX arrays cannot be written, so return the InOuts from an array_target")
+    return declare(FunctionTarget, op, library, (), options, name)
 
 
 def command_target(
@@ -253,23 +208,29 @@ def command_target(
     The command runs in the target file's folder, and may be any that carries the agent's standard
     input and output, such as qemu, ssh or adb.
     """
-    if name is not None and not (isinstance(name, str) and name):
-        raise BadInput(f"a target's name is a word, not {name!r}")
 
-    def in_agent() -> None:
+    def in_agent(*arguments: Any) -> None:
         raise BadInput("a command target runs only in its agent; give it to padcheck.check")
 
-    in_agent.__name__ = name or f"{operator_of(op).name}_agent"
+    name = f"{operator_of(op).name}_agent" if name is None else name
     agent = Command(command_words(command), target_folder())
-    return declare(CommandTarget, op, agent, (), options)(in_agent)
+    return declare(CommandTarget, op, agent, ("case",), options, name)(in_agent)
 
 
-def operator(
-    *, ranks: Iterable[int] | None = None, **arguments: Argument
-) -> Callable[[Callable[..., Any]], DeclaredOperator]:
-    """Declare a numpy function that only moves elements, with the kind of each keyword argument.
+def operator(**keywords: Any) -> Callable[[Callable[..., Any]], Operator]:
+    """Declare a numpy function as an operator's model.
 
-    It returns an array or a list of them, and raises ValueError for a call that is not valid.
+    A keyword whose value is from padcheck.operands or padcheck.arguments declares the parameter of
+    its name. The others are `ranks`, `dims`, `returns` and `arrays`. The model returns nothing, an
+    array or a list of them, and raises ValueError for a call that is not valid.
     """
-    chosen = _chosen("rank", ranks, _RANKS)
-    return functools.partial(declared_operator, ranks=chosen, kinds=arguments)
+    kinds = {key: x for key, x in keywords.items() if isinstance(x, Operand | Argument)}
+    given = {key: x for key, x in keywords.items() if key not in kinds}
+    for key in given.keys() - Options.__annotations__.keys():
+        advice = "a kind from padcheck.arguments or padcheck.operands"
+        raise BadInput(f"{key} must be {advice}, not {given[key]!r}")
+    given["ranks"] = chosen("rank", given.get("ranks"), _RANKS)
+    given["arrays"] = _library(given.get("arrays", "numpy"), ("numpy", "torch"))
+    given["dims"] = extents_by_name(given.get("dims"))
+    given["returns"] = tuple(map(data_type, listed(given.get("returns", ()))))
+    return lambda model: define(model, kinds, **given)

@@ -15,24 +15,28 @@ from padcheck.device import Tensor, Window
 from padcheck.device.base import Operator as DeviceOperator
 from padcheck.device.operators import called, configured
 from padcheck.reference.rules import InvalidArgument
-from padcheck.reference.tensor_info import TensorInfo
-from padcheck.validation.case.case import Case
 from padcheck.validation.case.errors import Unavailable
-from padcheck.validation.case.outcome import Failed
+from padcheck.validation.case.outcome import Failed, Kind
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.drawing import draw
+from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.partial_case import PartialCase
-from padcheck.validation.ops.resolved import ResolvedCase, Role
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 from padcheck.validation.runtimes import OWN_ARRAYS
 from padcheck.validation.runtimes.runtime import Runtime
-from padcheck.validation.targets.target import Run, Target
+from padcheck.validation.targets.target import Run, Target, Variant
 
 OWN = "padcheck"
+# The variant under which a case may name one of these, or one of the kernels.
+KERNEL = "kernel"
 SPLIT, FUNCTION = "split windows", "function"
 _HUGE_ELEMENTS = 1 << 29
 # About this many of an operator's quick cases try the tiled variants too.
 _COSTLY_CASES = 200
+# The quick plans' lengths. Each case runs every variant that fits it.
+_CASES = {"pad": 8400, "concatenate": 4800, "fill_border": 4700, "copy": 3100}
+_USUAL_CASES = 600
 # These are checked when a case is read, since an operator sees no values and no case file.
 _RULES_OF_CASES = ("index_range", "distinct_indices", "output_aliases", "padding_form")
 
@@ -50,43 +54,38 @@ class OwnTarget(Target):
     # More keywords for the public function.
     keywords: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
-    def alignment(self) -> int:
-        return 1
+    def memory_may_cause(self, runtime: Runtime) -> tuple[Kind, ...]:
+        return ()
 
-    @property
-    def has_many_runs(self) -> bool:
-        return True
+    def _keywords(self, resolved: ResolvedCase) -> dict[str, Any]:
+        """With those that place a result in its output. A halo is part of the tensor's info."""
+        call, kinds = resolved.call, self.operator.arguments.items()
+        return {n: kind.passed(call.arguments[n], call) for n, kind in kinds if n != "halo"}
 
-    def _written(self, case: Case) -> dict[str, Any]:
-        call, kinds = self.operator.call(case), self.operator.arguments
-        return {name: kind.passed(call.arguments[name], call) for name, kind in kinds.items()}
-
-    def _configured(
-        self, case: Case, inputs: list[TensorInfo], outputs: list[TensorInfo], runtime: Runtime
-    ) -> DeviceOperator:
-        arguments = self.operator.form.keywords(self._written(case))
-        return configured(case.op, inputs, outputs, arguments, _context(runtime))
+    def _configured(self, resolved: ResolvedCase, context: Any) -> DeviceOperator:
+        inputs = [
+            info for operand, info in resolved.infos if operand.ROLE in (Role.SOURCE, Role.INDEX)
+        ]
+        outputs = [info for _, info in resolved.infos[len(inputs) :]]
+        return configured(resolved.case.op, inputs, outputs, self._keywords(resolved), context)
 
     def operator_for(self, resolved: ResolvedCase, runtime: Runtime) -> DeviceOperator:
-        inputs, outputs = ([x.info for x in side] for side in (resolved.inputs, resolved.outputs))
         try:
-            return self._configured(resolved.case, inputs, outputs, runtime)
+            return self._configured(resolved, _context(runtime))
         except (InvalidArgument, AssertionError) as refusal:
             raise Failed("wrong_verdict", f"a valid call was refused: {refusal}") from None
 
-    def require_refusal(self, case: Case, runtime: Runtime) -> None:
-        form, rule = self.operator.form, None
+    def require_refusal(self, resolved: ResolvedCase, runtime: Runtime) -> None:
+        case, rule = resolved.case, None
         try:
-            form.require_count(case)
-            self._configured(case, *form.infos(case, self.operator.call(case)), runtime)
+            self._configured(resolved, _context(runtime))
         except InvalidArgument as refusal:
             rule = refusal.rule
         except AssertionError as disagreement:
             raise Failed("wrong_verdict", str(disagreement)) from None
         if rule is None:
             try:
-                self.operator.resolve(case)
+                resolved.checked()
             except InvalidArgument as refusal:
                 rule = refusal.rule if refusal.rule in _RULES_OF_CASES else None
         if rule is None:
@@ -95,13 +94,10 @@ class OwnTarget(Target):
             raise Failed("wrong_verdict", f"the call was refused by rule {rule}, not {case.rule}")
 
     def variants(self, runtime: Runtime) -> list[str]:
-        case = draw(
-            self.operator, Sampler(self.domain, random.Random(0).randrange, 64), PartialCase()
-        )
-        assert case is not None
-        infos = self.operator.form.infos(case, self.operator.call(case))
-        arguments = self.operator.form.keywords(self._written(case))
-        unbuilt = configured(case.op, *infos, arguments, None)
+        sampler = Sampler(self.domain, random.Random(0).randrange, 64)
+        resolved = draw(self.operator, sampler, PartialCase())
+        assert resolved is not None
+        unbuilt = self._configured(resolved, None)
         rare = {variant.name for variant in unbuilt._variants if variant.is_rare}
         names = unbuilt._variant_names(_context(runtime))
         return [*(name for name in names if name not in rare), SPLIT, FUNCTION]
@@ -109,13 +105,20 @@ class OwnTarget(Target):
     def over_limits(self, runtime: Runtime) -> tuple[str, ...]:
         return tuple(_context(runtime)._over_limits) if runtime.queue else ()
 
-    def runs(
+    def runs(self, resolved: ResolvedCase, runtime: Runtime, seed: int | None) -> Iterator[Run]:
+        named = resolved.case.variant.get(KERNEL)
+        chance = None if named or seed is None else random.Random(seed)
+        return (
+            run for run in self._all_runs(resolved, runtime, chance) if named in (None, run.variant)
+        )
+
+    def _all_runs(
         self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
     ) -> Iterator[Run]:
         """Split windows and the public function cost more than all the variants together."""
 
         def run(variant: str, launch: Callable[[Sequence[Tensor]], None]) -> Run:
-            return Run(variant, lambda: launch(_tensors(resolved, runtime)))
+            return Run(variant, lambda: launch(_tensors(resolved, runtime)), True)
 
         operator = self.operator_for(resolved, runtime)
         chosen, variants, fitting = operator.variant, operator.variants, []
@@ -136,21 +139,23 @@ class OwnTarget(Target):
             operator.force(chance.choice([chosen, *fitting]))
             yield run(SPLIT, partial(_in_parts, operator, _shuffled_parts(operator.window, chance)))
         if luck < 1 / 20:
-            yield Run(FUNCTION, lambda: self.bound(resolved, runtime)())
+            yield Run(FUNCTION, lambda: self.bound(resolved, runtime, {})(), True)
 
     def _has_time(self, runtime: Runtime, chance: random.Random | None) -> bool:
         """For the variants that take longer to prepare than the rest of a case takes to check."""
         if chance is None or runtime.info.type == "simulator":
             return True
-        return chance.random() * self.operator.own_cases < _COSTLY_CASES
+        return chance.random() * self.domain.cases < _COSTLY_CASES
 
-    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
         """The operator's public function."""
         views = [
             runtime.view(x.block, x.box if x.role is Role.IN_PLACE else x.info.layout, x.info.dtype)
             for x in (*resolved.inputs, *resolved.outputs)
         ]
-        keywords = {**self.operator.form.keywords(self._written(resolved.case)), **self.keywords}
+        keywords = {**self._keywords(resolved), **self.keywords}
         if name := self.operator.constant_name:
             keywords[name] = resolved.arguments[name]
         quantizations = [x.info.quantization for x in (*resolved.inputs, *resolved.outputs)]
@@ -186,7 +191,7 @@ def own_target(op: str, name: str = OWN) -> OwnTarget:
     return OwnTarget(
         name=name,
         operator=OPERATORS[op],
-        domain=replace(OPERATORS[op].whole, invalid=True),
+        domain=replace(OPERATORS[op].whole, invalid=True, cases=_CASES.get(op, _USUAL_CASES)),
         arrays=OWN_ARRAYS,
         function=vars(device)[op],
     )

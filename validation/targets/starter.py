@@ -1,5 +1,6 @@
 """`padcheck new`: a kernel and its target, working if there is one for the operator."""
 
+import os
 import shlex
 from enum import StrEnum
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from padcheck.validation.case.errors import BadInput
 from padcheck.validation.case.json_files import write_file
 from padcheck.validation.ops.builtin import OPERATORS
-from padcheck.validation.runtimes.agent import HEADER
+from padcheck.validation.runtimes.agent import HEADER, OPENCL_HEADER
 
 
 class StarterKind(StrEnum):
@@ -16,6 +17,8 @@ class StarterKind(StrEnum):
     TRITON = "triton"
     CUDA = "cuda"
     AGENT = "agent"
+    IMAGE = "image"
+    OPENCL_AGENT = "opencl-agent"
 
 
 # The language of each kind's kernel, and its suffix. A Triton kernel is in the target's own file.
@@ -24,7 +27,15 @@ _KERNELS = {
     StarterKind.C: ("c", ".c"),
     StarterKind.CUDA: ("cuda", ".cu"),
     StarterKind.AGENT: ("c", ".c"),
+    StarterKind.IMAGE: ("image", ".cl"),
+    StarterKind.OPENCL_AGENT: ("opencl", ".cl"),
 }
+_HEADERS = {StarterKind.AGENT: [HEADER], StarterKind.OPENCL_AGENT: [HEADER, OPENCL_HEADER]}
+# The operators whose results have the four axes of their inputs.
+_ON_IMAGES = (
+    *("pad", "concatenate", "copy", "transpose", "strided_slice", "flip", "roll", "tile", "split"),
+    *("space_to_depth", "depth_to_space"),
+)
 # The domains of the kernels that work as they are written.
 _DOMAINS = {
     "pad": ", ranks=[2], wide=True",
@@ -72,6 +83,8 @@ def _texts(op: str, path: Path, kind: StarterKind, domain: str | None) -> dict[P
     }
     head = _HEAD.format(op=op, command="padcheck fuzz --target THIS_FILE.py --time 10")
     texts = {path: head + environment.get_template(f"{kind}.py.jinja").render()}
+    if kind is StarterKind.OPENCL_AGENT:
+        texts[path.with_suffix(".c")] = environment.get_template(f"{kind}.c.jinja").render()
     if suffix:
         template = environment.select_template([f"{kind}{suffix}.jinja", kernel_file])
         texts[path.with_suffix(suffix)] = template.render()
@@ -83,6 +96,10 @@ def write_starter(op: str, path: Path, kind: StarterKind = StarterKind.OPENCL) -
     if path.suffix != ".py":
         raise BadInput(f"{path}: the name must end in .py")
     domain = (_DOMAINS | _MORE_DOMAINS.get(kind, {})).get(op)
+    if kind in (StarterKind.IMAGE, StarterKind.OPENCL_AGENT) and op != "pad":
+        domain = None
+    if kind is StarterKind.IMAGE and op not in _ON_IMAGES:
+        raise BadInput(f"image starters are for {', '.join(_ON_IMAGES)}")
     files = _texts(op, path, kind, domain)
     kernel = list(files)[-1]
     for destination in files:
@@ -91,10 +108,11 @@ def write_starter(op: str, path: Path, kind: StarterKind = StarterKind.OPENCL) -
     lines = [f"wrote {path} (the target) and {kernel} (the kernel)"]
     if kernel == path:
         lines = [f"wrote {path} (the kernel and its target)"]
-    header = path.with_name(HEADER.name)
-    if kind is StarterKind.AGENT and not (header.exists() or header.is_symlink()):
-        files[header] = HEADER.read_text(encoding="utf-8")
-        lines.append(f"wrote {header} (all that an agent needs of padcheck)")
+    lines += [f"wrote {agent} (the agent)" for agent in list(files)[1:-1]]
+    for header in _HEADERS.get(kind, ()):
+        if not os.path.lexists(copy := path.with_name(header.name)):
+            files[copy] = header.read_text(encoding="utf-8")
+            lines.append(f"wrote {copy} (what an agent needs of padcheck)")
     for destination, text in files.items():
         write_file(destination, text)
     if domain is None:

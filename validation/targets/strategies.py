@@ -8,17 +8,21 @@ from typing import Any, TypeVar, Unpack
 from hypothesis import strategies as st
 
 from padcheck.reference.dtypes import DEFAULT_TYPES, DataType
-from padcheck.validation.case.case import Case
+from padcheck.validation.case.case import TensorSpec
 from padcheck.validation.case.domain import Domain, Strided
 from padcheck.validation.case.errors import BadInput, Unsupported
 from padcheck.validation.generate.search import sampler_for
 from padcheck.validation.ops.builtin.copying import COPY
 from padcheck.validation.ops.builtin.pad import PAD
 from padcheck.validation.ops.drawing import draw as draw_case
+from padcheck.validation.ops.inside import objection
+from padcheck.validation.ops.model import evaluate
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
-from padcheck.validation.targets.declaring import DomainOptions, declared_domain, operator_of
+from padcheck.validation.targets.declaring import operator_of
+from padcheck.validation.targets.domains import DomainOptions, declared_domain
 from padcheck.validation.targets.target import Target
 
 _T = TypeVar("_T")
@@ -44,18 +48,23 @@ def cases(
         raise BadInput("a target already has its domain; name an operator to give another")
     operator = subject.operator if isinstance(subject, Target) else operator_of(subject)
     inside = subject.domain if isinstance(subject, Target) else declared_domain(operator, domain)
-    where = subject.where if isinstance(subject, Target) else None
+    target = subject if isinstance(subject, Target) else None
 
-    def is_kept(case: Case | None) -> bool:
+    def is_kept(resolved: ResolvedCase | None) -> bool:
+        if resolved is None:
+            return False
         try:
-            return bool(case and (not where or where(operator.resolve(case).for_target())))
+            resolved = resolved if operator.formula else evaluate(resolved).resolved
+            if target:
+                target.require_wanted(resolved)
         except Unsupported:
             return False
+        return not objection(resolved)
 
     drawn: st.SearchStrategy[Any] = _sampled(
         inside, lambda x: draw_case(operator, x, PartialCase())
     )
-    return drawn.filter(is_kept).map(Case.to_json)
+    return drawn.filter(is_kept).map(lambda resolved: resolved.case.to_json())
 
 
 def dtypes() -> st.SearchStrategy[DataType]:
@@ -76,7 +85,9 @@ def layouts(
     """(strides, offset) in elements. An `output` layout never overlaps itself."""
 
     def layout(sampler: Sampler) -> tuple[tuple[int, ...], int]:
-        spec = sampler.tensor(tuple(shape), DataType.UINT8, PartialCase(), is_output=output)
+        spec = sampler.tensor(
+            TensorSpec(tuple(shape)), DataType.UINT8, PartialCase(), is_output=output
+        )
         info = spec.info(DataType.UINT8)
         return info.strides, info.offset
 
@@ -94,4 +105,4 @@ def paddings(
     drawn: st.SearchStrategy[Any] = _sampled(
         domain, lambda sampler: draw_case(PAD, sampler, fixed, 1)
     )
-    return drawn.filter(bool).map(lambda case: case.to_json()["padding"])
+    return drawn.filter(bool).map(lambda resolved: resolved.case.to_json()["padding"])

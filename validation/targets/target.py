@@ -1,21 +1,25 @@
 """A target: a function under test, the domain that it declares, and how it is called."""
 
-import random
-from collections.abc import Callable, Iterator
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from padcheck.validation.case.case import Case
-from padcheck.validation.case.domain import Domain
+from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT, Domain
+from padcheck.validation.case.errors import Misuse, Unsupported, user_traceback
 from padcheck.validation.case.outcome import Failed, Kind, Tolerance
+from padcheck.validation.ops.inside import objection
+from padcheck.validation.ops.model import called
+from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operator import Operator
-from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.runtime import Runtime
 
-# What real allocators give, and so what a kernel for dense tensors may assume.
-ALLOCATOR_ALIGNMENT = 16
+# A value for each of a domain's variants.
+Variant: TypeAlias = Mapping[str, Any]
 
 
 class Run(NamedTuple):
@@ -23,13 +27,15 @@ class Run(NamedTuple):
 
     variant: str
     launch: Callable[[], object]
+    # Then it gets one placement of the guards, and the other runs get the others.
+    is_one_of_many: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Target:
     """`function(case, inputs, outputs)` writes its outputs. Calling the target calls it."""
 
-    # If not, it never sees an output's layout.
+    # If not, it never sees a result's layout.
     WRITES_OUTPUT: ClassVar[bool] = True
 
     name: str
@@ -48,107 +54,160 @@ class Target:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)
 
-    @property
-    def alignment(self) -> int:
-        """Of every block, beyond that of its elements."""
-        return 1 if self.domain.strided else ALLOCATOR_ALIGNMENT
+    def alignment(self, operand: str) -> int:
+        """Of this operand's block, beyond that of its elements."""
+        return 1 if self.domain.freedom(operand) else self.domain.alignment
 
     def memory_may_cause(self, runtime: Runtime) -> tuple[Kind, ...]:
         """The failures that may only mean that it relies on memory as an allocator gives it."""
         if runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
-            return () if self.has_many_runs else ("error", "unwritten")
-        if not self.domain.strided and self.alignment < ALLOCATOR_ALIGNMENT:
+            return "error", "unwritten"
+        dense = [x.name for x in self.operator.operands if not self.domain.freedom(x.name)]
+        if any(self.alignment(name) < ALLOCATOR_ALIGNMENT for name in dense):
             return "error", "unwritten", "wrong_value", "crash"
         return ()
 
-    @property
-    def has_many_runs(self) -> bool:
-        """Then each run gets one placement of the guards, and not all of them."""
-        return False
-
     def checks(self, runtime: Runtime) -> str:
         """How this target's accesses to memory are checked, for the summary."""
-        slack = (
-            f", but {self.read_slack} bytes past a source, in whole elements, may be read"
-            if self.read_slack
-            else ""
-        )
-        return runtime.abilities.checks + slack
+        slack = f", but {self.read_slack} bytes past a source, in whole elements, may be read"
+        checks = runtime.abilities.checks + slack * bool(self.read_slack)
+        if self.domain.has_images:
+            checks = f"buffers: {checks}; images: {runtime.abilities.image_checks}"
+        is_users_opencl = self.arrays == "pyopencl" and not runtime.abilities.is_simulated
+        return checks + "; none on memory that the target makes itself" * is_users_opencl
+
+    def require_wanted(self, resolved: ResolvedCase) -> None:
+        """Raises Unsupported for a case that has its results, if the target does not take it."""
+        if not resolved.operator.shapes and (lack := objection(resolved)):
+            raise Unsupported(f"its results need {lack}")
+        if not self.where:
+            return
+        try:
+            is_wanted = any(self.where(resolved.for_target(x)) for x in _variants_of(resolved))
+        except (Unsupported, MemoryError):
+            raise
+        except BaseException as error:
+            cause = f"{user_traceback(error)}\non {resolved.case.to_json()!s:.500}"
+            raise Misuse(f"the where= of {self.name} raised {cause}") from None
+        if not is_wanted:
+            raise Unsupported
 
     def variants(self, runtime: Runtime) -> list[str]:
-        """The names of the runs that a whole plan must reach."""
+        """The names of runs that a whole plan must reach, beside those that the domain lists."""
         return []
 
     def over_limits(self, runtime: Runtime) -> tuple[str, ...]:
         """The variants that have proved to need more than the device has."""
         return ()
 
-    def runs(
-        self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
-    ) -> Iterator[Run]:
-        """With a `chance`, costly runs may be left to it."""
-        yield Run("", lambda: self.bound(resolved, runtime)())
+    def runs(self, resolved: ResolvedCase, runtime: Runtime, seed: int | None) -> Iterator[Run]:
+        """With a `seed`, costly runs may be left to chance."""
+        variants = _variants_of(resolved)
+        for variant in variants:
+            if len(variants) == 1 or not self.where or self.where(resolved.for_target(variant)):
+                words = ", ".join(f"{name} {json.dumps(value)}" for name, value in variant.items())
+                yield Run(words, partial(self._launch, resolved, runtime, variant))
 
-    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
+    def _launch(self, resolved: ResolvedCase, runtime: Runtime, variant: Variant) -> None:
+        self.bound(resolved, runtime, variant)()
+
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
         """The function with its arguments."""
-        inputs = [given_view(operand, runtime) for operand in resolved.inputs]
-        outputs = [given_view(operand, runtime) for operand in resolved.outputs]
-        return partial(self._call, runtime, resolved.for_target(), inputs, outputs)
+        inputs, outputs = (_views(x, runtime) for x in (resolved.inputs, resolved.outputs))
+        return partial(self.function, resolved.for_target(variant), inputs, outputs)
 
-    def _call(self, runtime: Runtime, case: Any, inputs: list[Any], outputs: list[Any]) -> Any:
-        return self.function(case, inputs, outputs)
-
-    def require_refusal(self, case: Case, runtime: Runtime) -> None:
+    def require_refusal(self, resolved: ResolvedCase, runtime: Runtime) -> None:
         """Only for a domain that takes invalid cases."""
         raise NotImplementedError
 
 
-def given_view(operand: Operand, runtime: Runtime) -> Any:
-    return runtime.view(operand.block, operand.given, operand.info.dtype)
+def _variants_of(resolved: ResolvedCase) -> list[Variant]:
+    """Every combination of the values that the case leaves open."""
+    lists = resolved.domain.variants | {name: (x,) for name, x in resolved.case.variant.items()}
+    return [dict(zip(lists, row, strict=True)) for row in itertools.product(*lists.values())]
+
+
+def _views(tensors: Sequence[Placed], runtime: Runtime) -> list[Any]:
+    return [runtime.view(tensor.block, tensor.given, tensor.dtype) for tensor in tensors]
 
 
 class KernelTarget(Target):
-    """`function(queue, case, inputs, output)`. `output` is a list if the operator gives one."""
+    """`function(queue, case, inputs, output)`. `output` is a list if there may be several."""
 
-    def _call(self, runtime: Runtime, case: Any, inputs: list[Any], outputs: list[Any]) -> Any:
-        output = outputs if self.operator.gives_list else outputs[0]
-        return self.function(runtime.queue, case, inputs, output)
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
+        inputs, outputs = (_views(x, runtime) for x in (resolved.inputs, resolved.outputs))
+        output = outputs if resolved.gives_list else outputs[0]
+        return partial(self.function, runtime.queue, resolved.for_target(variant), inputs, output)
 
 
 class ArrayTarget(Target):
-    """`function(case, inputs)` returns its result, or a list of results."""
+    """`function(case, inputs)` returns its in-place operands and its results."""
 
     WRITES_OUTPUT = False
 
-    @property
-    def alignment(self) -> int:
-        # Exact guards come first. A target that proves to need the alignment still gets it.
-        return 1 if self.arrays == "numpy" else super().alignment
+    def alignment(self, operand: str) -> int:
+        # Exact guards come first. A target that proves to need the usual alignment still gets it.
+        is_exact = self.arrays == "numpy" and self.domain.alignment == ALLOCATOR_ALIGNMENT
+        return 1 if is_exact else super().alignment(operand)
 
     def checks(self, runtime: Runtime) -> str:
         unguarded = "an output that the target allocates itself is not guarded"
         return f"inputs: {super().checks(runtime)}; {unguarded}"
 
-    def bound(self, resolved: ResolvedCase, runtime: Runtime) -> Callable[[], Any]:
-        inputs = [given_view(operand, runtime) for operand in resolved.inputs]
-        for output in resolved.outputs:
-            if output.role is Role.IN_PLACE:
-                handed = runtime.view if self.domain.strided else runtime.dense
-                inputs.append(handed(output.block, output.box, resolved.dtype))
-        return partial(self.function, resolved.for_target(), inputs)
+    def _arrays(self, resolved: ResolvedCase, runtime: Runtime) -> list[Any]:
+        """One for each of `resolved.read`."""
+        arrays = _views(resolved.inputs, runtime)
+        for tensor in resolved.read[len(arrays) :]:
+            is_view = tensor.box == tensor.given or self.domain.freedom(tensor.operand.name)
+            arrays.append(
+                (runtime.view if is_view else runtime.dense)(tensor.block, tensor.box, tensor.dtype)
+            )
+        return arrays
 
-    def runs(
-        self, resolved: ResolvedCase, runtime: Runtime, chance: random.Random | None
-    ) -> Iterator[Run]:
-        yield Run("", partial(self._store_results, resolved, runtime))
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
+        return partial(self.function, resolved.for_target(variant), self._arrays(resolved, runtime))
 
-    def _store_results(self, resolved: ResolvedCase, runtime: Runtime) -> None:
-        returned = self.bound(resolved, runtime)()
+    def _returned_outputs(self, resolved: ResolvedCase) -> Sequence[Placed]:
+        return resolved.outputs
+
+    def _launch(self, resolved: ResolvedCase, runtime: Runtime, variant: Variant) -> None:
+        returned, outputs = (
+            self.bound(resolved, runtime, variant)(),
+            self._returned_outputs(resolved),
+        )
+        if not outputs or resolved.has_bad_index:
+            return
         if returned is None:
-            raise Failed("error", "the target returned None; an array target returns its result")
+            raise Failed("error", "the target returned None, and not its result")
         results = returned if isinstance(returned, list | tuple) else [returned]
-        if len(results) != len(resolved.outputs):
-            count = len(resolved.outputs)
-            raise Failed("wrong_value", f"the target returned {len(results)} results, not {count}")
-        for output, result in zip(resolved.outputs, results, strict=True):
-            runtime.store(output.block, output.box, resolved.dtype, result)
+        if len(results) != len(outputs):
+            raise Failed(
+                "wrong_value", f"the target returned {len(results)} results, not {len(outputs)}"
+            )
+        # A result may be a view of an output, so all are read before any is stored.
+        fetched = list(map(runtime.fetched, results))
+        for output, result in zip(outputs, fetched, strict=True):
+            runtime.store(output.block, output.box, output.dtype, result)
+
+
+class FunctionTarget(ArrayTarget):
+    """`function` has the parameters of the operator's model, and then the domain's variants."""
+
+    def bound(
+        self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
+    ) -> Callable[[], Any]:
+        keywords = {**resolved.written, **variant}
+        if name := self.operator.constant_name:
+            constant = resolved.arguments[name]
+            keywords[name] = constant.item() if "torch" in str(self.arrays) else constant
+        return partial(called, self.function, resolved, self._arrays(resolved, runtime), keywords)
+
+    def _returned_outputs(self, resolved: ResolvedCase) -> Sequence[Placed]:
+        results = [output for output in resolved.outputs if output.role is Role.OUTPUT]
+        return resolved.outputs if self.operator.returns_operand else results

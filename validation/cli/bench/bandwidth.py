@@ -82,7 +82,7 @@ def _gap(error: Exception) -> Timing:
 
 def _called(memory: ExpectedMemory, peer: Peer) -> _Called:
     try:
-        contestant = peer(memory.resolved.for_target(), memory.arrays)
+        contestant = peer(memory.resolved.for_target({}), memory.arrays)
         began = time.perf_counter()
         results = contestant.call()
         contestant.wait(results)
@@ -122,7 +122,7 @@ class Bench:
     def _target_entered(self, memory: ExpectedMemory, target: Target) -> tuple[Contestant, Timing]:
         if target not in self._others:
             self._others[target] = plain_runtime(target.arrays, self._device)
-        tolerant = ExpectedMemory(memory.resolved, target.tolerance)
+        tolerant = ExpectedMemory(memory.evaluation, target.tolerance)
         return entered(tolerant, target, self._others[target], is_own=False)
 
     def measure(

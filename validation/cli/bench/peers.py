@@ -99,7 +99,7 @@ def _opencv_peer(case: Any, arrays: Sequence[Array]) -> Contestant:
 def _torch_peer(place: str, compiled: bool, case: Any, arrays: Sequence[Array]) -> Contestant:
     import torch
 
-    from padcheck.validation.runtimes.arrays.torch_arrays import from_torch, to_torch
+    from padcheck.validation.ops.torch_tensors import from_torch, to_torch
     from padcheck.validation.targets.libraries import torch_calls
 
     torch.set_num_threads(usable_cores())
@@ -124,7 +124,7 @@ def _torch_peer(place: str, compiled: bool, case: Any, arrays: Sequence[Array]) 
     return Contestant(
         partial(torch.compile(compute, dynamic=False) if compiled else compute, *tensors),
         lambda results: place == "cuda" and torch.cuda.synchronize(),
-        lambda results: [from_torch(result, arrays[0].dtype) for result in results],
+        lambda results: list(map(from_torch, results)),
     )
 
 

@@ -13,6 +13,7 @@ from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.cli.bench.traffic import moved_bytes
 from padcheck.validation.cli.bench.workloads import Workload
 from padcheck.validation.ops.builtin import OPERATORS
+from padcheck.validation.ops.model import evaluate
 from padcheck.validation.runtimes.host import HostRuntime
 from padcheck.validation.runtimes.runtime import Margins
 from padcheck.validation.targets.own import own_target
@@ -33,7 +34,7 @@ def _ready(workload: Workload) -> Ready:
     resolved = own.operator.resolve(workload.case)
     operator = own.operator_for(resolved, HostRuntime())
     job = operator._jobs(operator.window)
-    moved, memory = moved_bytes(resolved, job), ExpectedMemory(resolved, Tolerance())
+    moved, memory = moved_bytes(resolved, job), ExpectedMemory(evaluate(resolved), Tolerance())
     memory.pieces([Margins(0, 0)] * len(resolved.blocks), inverted=False)  # the memory keeps them
     return Ready(workload, memory, moved, job.ring is not None)
 

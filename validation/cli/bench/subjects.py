@@ -1,5 +1,6 @@
 """padcheck's own functions and users' targets as contestants, on memory without guards."""
 
+from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT
 from padcheck.validation.case.errors import BadInput
 from padcheck.validation.case.outcome import Failed
 from padcheck.validation.check.expected import ExpectedMemory
@@ -8,7 +9,7 @@ from padcheck.validation.cli.bench.contestant import Contestant, Timing
 from padcheck.validation.runtimes import open_runtime
 from padcheck.validation.runtimes.agent import Command
 from padcheck.validation.runtimes.runtime import Events, Request, Runtime
-from padcheck.validation.targets.target import ALLOCATOR_ALIGNMENT, Target
+from padcheck.validation.targets.target import Target
 
 # Few enough that each read reuses the memory of the one before.
 _READ_BYTES = 8 << 20
@@ -47,7 +48,8 @@ def entered(
     for piece in pieces:
         runtime.write(piece.block, piece.offset, piece.before)
     runtime.start()
-    contestant = Contestant(target.bound(resolved, runtime), lambda result: runtime.wait())
+    variant = {name: values[0] for name, values in target.domain.variants.items()}
+    contestant = Contestant(target.bound(resolved, runtime, variant), lambda result: runtime.wait())
     first = contestant
     if not is_own:  # a target's run also stores what it returns, which the timed calls do not
         first = contestant._replace(call=next(target.runs(resolved, runtime, None)).launch)

@@ -7,7 +7,7 @@ import numpy as np
 from padcheck.device.move import Job, Move
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout, dense_strides
-from padcheck.validation.ops.resolved import Operand, ResolvedCase
+from padcheck.validation.ops.resolved import Placed, ResolvedCase
 
 _SECTOR = 32
 
@@ -15,7 +15,7 @@ _SECTOR = 32
 class _Marks:
     """Which elements of an operand's allocation are touched."""
 
-    def __init__(self, operand: Operand) -> None:
+    def __init__(self, operand: Placed) -> None:
         self._queues = _SECTOR // operand.info.dtype.itemsize
         self._size = operand.info.allocation
         self._all_sectors = -(-self._size // self._queues)
@@ -73,6 +73,6 @@ def moved_bytes(resolved: ResolvedCase, job: Job) -> int:
         read[1].mark(indexed.indices)
         picked.mark(indexed.picked)
         chosen: Array = np.zeros(indexed.extent, bool)
-        chosen[operands[1].indices] = True
+        chosen[operands[1].values] = True
         np.moveaxis(table.view(indexed.table), indexed.axis, -1)[...] = chosen
     return _SECTOR * sum(marks.sectors() for marks in (*read, *written))

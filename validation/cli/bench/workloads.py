@@ -5,12 +5,13 @@ import math
 import random
 from collections.abc import Sequence
 from importlib import resources
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import Case
+from padcheck.validation.generate.variations import like
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.ops.drawing import draw
@@ -69,12 +70,13 @@ def _similar_call(sampler: Sampler, elements: int, standard: Case) -> PartialCas
         other = extent * sampler.integer(50, 200) // 100
         return extent if extent < 8 else other + -other % sampler.pick((1, 8, 8))
 
-    operator = OPERATORS[standard.op]
-    fixed = operator.form.partial_case(operator.resolve(standard))
     inner = tuple(map(varied, standard.shapes[0][1:]))
     shape = (-(-elements // math.prod(inner) // len(standard.inputs)), *inner)
-    extents = [shape[0] // 2] if standard.op in ("gather", "scatter") else fixed.extents
-    return fixed._replace(shape=shape, extents=extents, arguments=standard.arguments, layouts=DENSE)
+    extents = like(OPERATORS[standard.op].resolve(standard)).extents
+    dims: Any = {"gather": {"*picks": (shape[0] // 2,)}, "scatter": {"count": shape[0] // 2}}.get(
+        standard.op
+    )
+    return PartialCase(None, standard.arguments, shape, dims or {}, layouts=DENSE, extents=extents)
 
 
 def drawn_workloads(
@@ -95,7 +97,7 @@ def drawn_workloads(
             _similar_call(sampler, elements, standard) if standard else _any_call(sampler, elements)
         )
         fixed = fixed._replace(dtype=dtype, data="random", seed=0)
-        case = draw(operator, sampler, fixed, attempts=1)
+        case = drawn.case if (drawn := draw(operator, sampler, fixed, attempts=1)) else None
         # Some arguments leave little to move. Peers take no shared buffers or strided indices.
         sides = (case.shapes, case.output_shapes) if case else ([], [])
         is_large = min(sum(map(math.prod, shapes)) for shapes in sides) > elements // 10

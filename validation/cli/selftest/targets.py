@@ -13,7 +13,8 @@ from padcheck.reference.rules import Status
 from padcheck.validation.cli.selftest.catalogue import Plant
 from padcheck.validation.cli.selftest.family import MOVERS, Mover
 from padcheck.validation.cli.selftest.planted import LAUNCHERS
-from padcheck.validation.targets.declaring import TargetOptions, kernel_target, target
+from padcheck.validation.targets.declaring import kernel_target, target
+from padcheck.validation.targets.domains import TargetOptions
 from padcheck.validation.targets.own import own_target
 from padcheck.validation.targets.target import Target
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -31,6 +32,8 @@ class Call(NamedTuple):
     shape: Shape
     arguments: Mapping[str, Any]
     quantization: Quantization | None = None
+    # While a case is drawn, its dimensions.
+    dims: Mapping[str, Any] = MappingProxyType({})
 
     @property
     def rank(self) -> int:
@@ -44,6 +47,8 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Argument(ABC):
+    """One kind of argument: how its values are read, drawn, shrunk and spoken of."""
+
     # The JSON type of a value.
     FORM: ClassVar[Any]
     # The opt-ins of a domain that this kind looks at.
@@ -85,6 +90,18 @@ class Argument(ABC):
         """Which of OPTIONS a target must have declared to be given this value."""
         return set()
 
+    def touched(self, value: Any, call: Call) -> Collection[int]:
+        """The axes of the first input that it acts on."""
+        return ()
+
+    def start(self, value: Any, call: Call) -> Shape | None:
+        """Where the result begins in its output, if this argument lets that be larger."""
+        return None
+
+    def window_axes(self, value: Any, call: Call) -> Sequence[int]:
+        """The axes on which it may be larger, if not on all."""
+        return ()
+
     def measures(self, value: Any, call: Call) -> Measures:
         """What plans cover, and triggers speak of."""
         return {}
@@ -101,6 +118,10 @@ class Argument(ABC):
 
     def fitted(self, value: Any, call: Call, options: Sequence[str]) -> Any:
         """The nearest value that suits this shape and these opt-ins."""
+        return value
+
+    def confined(self, value: Any, call: Call, axes: Sequence[int]) -> Any:
+        """The nearest value that touches only these axes."""
         return value
 
     def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
@@ -126,6 +147,24 @@ class Argument(ABC):
     def zone(self, value: Any, call: Call, index: Sequence[int]) -> str:
         """Where an element of the result lies, in this argument's terms."""
         return ""
+
+
+class EachAxis(Argument):
+    """A kind with one entry for each axis of the first input."""
+
+    @property
+    @abstractmethod
+    def idle(self) -> Any:
+        """The entry that leaves an axis alone."""
+
+    def touched(self, value: Any, call: Call) -> Collection[int]:
+        return [axis for axis, entry in enumerate(value or ()) if entry not in (self.idle, None)]
+
+    def confined(self, value: Any, call: Call, axes: Sequence[int]) -> Any:
+        return value and tuple(x if axis in axes else self.idle for axis, x in enumerate(value))
+
+    def without_axis(self, value: Any, axis: int, rank: int) -> Any:
+        return value and without(value, axis)
 
 
 def touched_axes(name: str, call: Call, axes: Collection[int]) -> Measures:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -53,13 +53,20 @@ class Axis(Argument):
             f"elements after {self.name}": math.prod(call.shape[axis + (self.extra < 1) :]),
         }
 
+    def touched(self, value: int, call: Call) -> Collection[int]:
+        return [self.resolved(value, call)]
+
+    def confined(self, value: int, call: Call, axes: Sequence[int]) -> int:
+        axis = self.resolved(value, call)
+        return value if axis in axes or not axes else axes[axis % len(axes)]
+
     def fitted(self, value: int, call: Call, options: Sequence[str]) -> int:
         self.resolved(value, call)  # other arguments are about to index by it
         return value
 
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> int:
         rank = call.rank + self.extra
-        axis = sampler.pick(fixed.free_axes(rank)[::-1])
+        axis = sampler.pick(sampler.free_axes(fixed, rank)[::-1] or [0])
         if fixed.is_regular and rank and sampler.one_in(2):
             axis = sampler.pick((rank - 1, self.default if self.default in (0, 1) else 1)) % rank
         return axis - rank if sampler.one_in(4) else axis
@@ -95,6 +102,12 @@ class Axes(Argument):
     def resolved(self, value: AxisList, call: Call) -> tuple[int, ...]:
         return tuple(range(call.rank)) if value is None else distinct_axes(value, call.rank)
 
+    def touched(self, value: AxisList, call: Call) -> Collection[int]:
+        return self.resolved(value, call)
+
+    def confined(self, value: AxisList, call: Call, axes: Sequence[int]) -> AxisList:
+        return tuple(axes if value is None else (a for a in value if a % call.rank in axes))
+
     def measures(self, value: AxisList, call: Call) -> Measures:
         axes = self.resolved(value, call)
         return touched_axes(self.name, call, axes) | {
@@ -113,7 +126,7 @@ class Axes(Argument):
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> AxisList:
         if self.default is None and not fixed.is_aimed and sampler.one_in(10):
             return None
-        free = sampler.shuffled(fixed.free_axes(call.rank)[::-1])
+        free = sampler.shuffled(sampler.free_axes(fixed, call.rank)[::-1])
         count = sampler.pick((1, 1, 2, 2, sampler.integer(int(fixed.is_aimed), call.rank)))
         axes = free[:count] if sampler.one_in(3) else sorted(free[:count])
         return _respelled(axes, call.rank, sampler)
@@ -152,10 +165,17 @@ class Permutation(Axes):
     def resolved(self, value: AxisList, call: Call) -> tuple[int, ...]:
         return permutation(value, call.rank)
 
+    def touched(self, value: AxisList, call: Call) -> Collection[int]:
+        return [axis for at, axis in enumerate(self.resolved(value, call)) if axis != at]
+
+    def confined(self, value: AxisList, call: Call, axes: Sequence[int]) -> AxisList:
+        moved = (axis for axis in self.resolved(value, call) if axis in axes)
+        return tuple(next(moved) if axis in axes else axis for axis in range(call.rank))
+
     def measures(self, value: AxisList, call: Call) -> Measures:
         axes = self.resolved(value, call)
         real = [axis for axis in axes if call.shape[axis] > 1]
-        return touched_axes(self.name, call, [a for at, a in enumerate(axes) if a != at]) | {
+        return touched_axes(self.name, call, self.touched(value, call)) | {
             self.name: Detail(list(axes)),
             f"{self.name} written negative": min(value or (0,)) < 0,
             "its own inverse": all(axes[axis] == at for at, axis in enumerate(axes)),
@@ -170,7 +190,7 @@ class Permutation(Axes):
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> AxisList:
         if self.default is None and not fixed.is_aimed and sampler.one_in(10):
             return None
-        free = list(fixed.free_axes(call.rank))
+        free = list(sampler.free_axes(fixed, call.rank))
         if fixed.is_regular and len(free) > 2 and not sampler.one_in(4):
             free = free[1:]  # the batch stays in front
         style = 0 if fixed.is_huge else sampler.below(3 if fixed.is_regular else 5)
@@ -183,7 +203,9 @@ class Permutation(Axes):
             free[:2] = free[:2][::-1]
         else:
             free = sampler.shuffled(free)
-        return _respelled([*range(call.rank - len(free)), *free], call.rank, sampler)
+        moved = iter(free)
+        order = [next(moved) if axis in free else axis for axis in range(call.rank)]
+        return _respelled(order, call.rank, sampler)
 
     def sweep(self, sampler: Sampler) -> Iterator[PartialCase]:
         """Extents that all differ, that are all equal, and with unit axes among them."""

@@ -11,10 +11,10 @@ from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import (
     Argument,
     Call,
+    EachAxis,
     Missing,
     out_of_range,
     touched_axes,
-    without,
 )
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
@@ -83,7 +83,7 @@ class Integer(_Range):
 
 
 @dataclass(frozen=True)
-class PerAxis(_Range):
+class PerAxis(_Range, EachAxis):
     """One number from `low` to `high` for each axis of the first input."""
 
     FORM: ClassVar[Any] = Shape
@@ -92,7 +92,7 @@ class PerAxis(_Range):
     neutral: int | None = None
 
     @property
-    def _idle(self) -> int:
+    def idle(self) -> int:
         return min(max(self.low, 0), self.high) if self.neutral is None else self.neutral
 
     def check(self, value: Shape, call: Call) -> None:
@@ -103,7 +103,7 @@ class PerAxis(_Range):
 
     def measures(self, value: Shape, call: Call) -> Measures:
         numbers = self.resolved(value, call)
-        axes = [axis for axis, number in enumerate(numbers) if number != self._idle]
+        axes = self.touched(numbers, call)
         return touched_axes(self.name, call, axes) | {
             f"last of {self.name}": Count(numbers[-1]),
             f"least of {self.name}": min(numbers),
@@ -121,11 +121,11 @@ class PerAxis(_Range):
         }
 
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Shape:
-        numbers = [self._idle] * call.rank
+        numbers = [self.idle] * call.rank
         count = 1 if call.size > _LARGE else sampler.pick((1, 2, 2, 3, call.rank))
-        axes = sampler.shuffled(fixed.free_axes(call.rank)[::-1])[:count]
+        axes = sampler.shuffled(sampler.free_axes(fixed, call.rank)[::-1])[:count]
         if fixed.is_regular and sampler.one_in(2):
-            axes = list(range(call.rank)[-min(count, 2) :])
+            axes = list(sampler.domain.axes(call.rank)[-min(count, 2) :])
         for axis in axes:
             numbers[axis] = self._on_axis(sampler, call, axis)
         return tuple(numbers)
@@ -137,23 +137,20 @@ class PerAxis(_Range):
         for rank in sampler.domain.ranks:
             for axis, number in itertools.product(range(rank), self._swept()):
                 if rank < 4 or sampler.one_in(rank):
-                    numbers = tuple(number if a == axis else self._idle for a in range(rank))
+                    numbers = tuple(number if a == axis else self.idle for a in range(rank))
                     yield PartialCase(
                         shape=sampler.distinct_extents(rank), arguments={self.name: numbers}
                     )
 
     def broken(self, value: Shape, call: Call) -> Iterator[tuple[str, Any]]:
-        yield "one_per_axis", (self._idle,) * (call.rank + 1)
-
-    def without_axis(self, value: Shape | None, axis: int, rank: int) -> Shape | None:
-        return value and without(value, axis)
+        yield "one_per_axis", (self.idle,) * (call.rank + 1)
 
     def mistakes(self, value: Shape, call: Call) -> Iterator[tuple[str, Any]]:
         numbers = self.resolved(value, call)
         yield f"{self.name} is read in reverse order", numbers[::-1]
         yield f"the signs of {self.name} are reversed", tuple(-number for number in numbers)
         for axis in range(-call.rank, 0):
-            ignored = (*numbers[:axis], self._idle, *numbers[axis:][1:])
+            ignored = (*numbers[:axis], self.idle, *numbers[axis:][1:])
             yield f"{self.name} is ignored on axis {axis}", ignored
 
 

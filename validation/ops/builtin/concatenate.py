@@ -1,7 +1,6 @@
 """concatenate: inputs that differ on one axis and in their quantization, and its sweeps."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,23 +9,22 @@ from msgspec.structs import replace
 
 from padcheck import reference
 from padcheck.reference.dtypes import Array, DataType
-from padcheck.reference.tensor_info import TensorInfo, region_inside
 from padcheck.reference.validity.joining import concatenate_shapes
-from padcheck.reference.validity.output import require_shape
+from padcheck.reference.validity.shapes import axis_number
 from padcheck.validation.case.case import Case, QuantizationSpec, Shape, TensorSpec, with_extent
-from padcheck.validation.case.features import Measures, part_measures
+from padcheck.validation.case.features import Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.arguments.axes import Axis
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operands.operand import Inputs
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import DENSE, PartialCase, on_axis
-from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
-from padcheck.validation.ops.several import Several, input_counts
 
 
 @dataclass(frozen=True, kw_only=True)
 class Offset(Argument):
-    """Where the result begins on the axis of a larger output. It is drawn with the output."""
+    """Where the result begins on the axis of a larger output."""
 
     FORM: ClassVar[Any] = int
     IS_PLACEMENT: ClassVar[bool] = True
@@ -34,111 +32,18 @@ class Offset(Argument):
     def measures(self, value: int, call: Call) -> Measures:
         return {self.name: value}
 
+    def window_axes(self, value: int, call: Call) -> Sequence[int]:
+        return [axis_number(call.arguments["axis"], call.rank)]
+
+    def start(self, value: int, call: Call) -> Shape:
+        return with_extent((0,) * call.rank, self.window_axes(value, call)[0], value)
+
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> int:
+        (axis,) = self.window_axes(0, call)
+        is_small = call.size <= 1024 * call.shape[axis] and not fixed.inner_axes
+        if is_small and sampler.may_be_window(axis, call.rank) and sampler.one_in(4):
+            return sampler.pick((1, 2, 3, 5, 16, 17))
         return 0
-
-
-@dataclass(frozen=True)
-class Joined(Several):
-    OPTIONS: ClassVar[tuple[str, ...]] = ("requantize",)
-
-    def output_frame(self, result: Shape, call: Call) -> Shape:
-        axis = call.arguments["axis"]
-        return with_extent(result, axis, max(call.arguments["offset"], 0) + result[axis])
-
-    def output(self, info: TensorInfo, result: Shape, call: Call) -> Operand:
-        axis, offset = call.arguments["axis"], call.arguments["offset"]
-        room = info.shape[axis] if info.rank == call.rank else 0
-        require_shape(info, with_extent(result, axis, room))
-        start = with_extent((0,) * call.rank, axis, offset)
-        box = info.layout.window(*region_inside(start, result, info.shape))
-        return Operand(Role.OUTPUT, info, box, box)
-
-    def needs(self, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> set[str]:
-        wanted = outputs[0].info.quantization
-        return {"requantize"} if any(x.info.quantization != wanted for x in inputs) else set()
-
-    def measures(self, resolved: ResolvedCase) -> Measures:
-        extents = [source.box.shape[resolved.arguments["axis"]] for source in resolved.inputs]
-        return part_measures(extents) | {"requantized": resolved.requantizes}
-
-    def partial_case(self, resolved: ResolvedCase) -> PartialCase:
-        extents = [source.box.shape[resolved.arguments["axis"]] for source in resolved.inputs]
-        pairs = [x.info.quantization for x in (*resolved.inputs, *resolved.outputs)]
-        quantizations = [QuantizationSpec(*pair) for pair in pairs if pair]
-        return PartialCase(shape=resolved.call.shape, extents=extents, quantizations=quantizations)
-
-    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case) -> Case:
-        axis, extents = call.arguments["axis"], self._extents(sampler, fixed, call)
-        *olds, new = _quantizations(sampler, fixed, call.dtype, len(extents))
-        shapes = [with_extent(call.shape, axis, extent) for extent in extents]
-        inputs = self._sources(sampler, fixed, call, shapes, olds)
-        return case.changed(inputs=inputs, outputs=(TensorSpec(quantization=new),))
-
-    def _extents(self, sampler: Sampler, fixed: PartialCase, call: Call) -> Sequence[int]:
-        """The fixed shape is one of the inputs, or is cut where another would be too much."""
-        extent = call.shape[call.arguments["axis"]]
-        spare = sampler.room(call.shape) // (call.size // (extent or 1)) - extent
-        others = self._count(sampler, fixed, max(spare + 1, 2)) - 1
-        if fixed.extents:
-            return list(itertools.islice(itertools.cycle(fixed.extents), others + 1))
-        if spare < others:
-            small = 1 if sampler.one_in(2) else max(extent // (others + 2), 1)
-            return [max(extent - others * small, 1), *[small] * others]
-        if fixed.is_regular:
-            usual = [n for n in (extent, extent, 1, 1, 4, 8, 16, 32, 64) if n * others <= spare]
-            extents = [extent, *(sampler.pick(usual) for _ in range(others))]
-            if sampler.one_in(3):  # a row for a cache, or planes that are interleaved
-                extents = [sampler.pick((extent, extent, 1)), *[1] * others]
-            elif others > 1 and extent > 1 and extent * 3 <= spare and sampler.one_in(3):
-                extents = [extent, extent - 1, extent + 1, extent]  # equal only at a glance
-            return extents[::-1] if sampler.one_in(4) else extents
-        alike = fixed.whole_pages or (extent * others <= spare and sampler.one_in(5))
-        most = min(spare // max(others, 1), 8 if fixed.inner_axes else spare)
-        extents = [extent, *(extent if alike else sampler.extent(most) for _ in range(others))]
-        if others and sampler.allows("empty") and sampler.one_in(12):
-            extents[-1] = 0
-        return sampler.shuffled(extents)
-
-    def draw_outputs(
-        self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case, results: Sequence[Shape]
-    ) -> Case:
-        (shape,), axis = results, call.arguments["axis"] % call.rank
-        is_small = math.prod(with_extent(shape, axis, 1)) <= 1024 and not fixed.inner_axes
-        may_be_window = is_small and sampler.may_be_window(axis, call.rank)
-        if may_be_window and (len(case.inputs) == 1 or sampler.one_in(5)):
-            offset, spare = sampler.pick((0, 1, 2, 3, 5, 16, 17)), sampler.pick((0, 1, 4))
-            shape = with_extent(shape, axis, offset + shape[axis] + spare)
-            case = case.with_arguments(offset=offset)
-        new = case.outputs[0].quantization
-        output = sampler.tensor(shape, call.dtype, fixed, is_output=True, quantization=new)
-        return case.changed(outputs=(output,))
-
-    def broken(self, case: Case, call: Call) -> Iterator[tuple[str, Case]]:
-        joined = with_extent(call.shape, 0, 2 * call.shape[0])
-        case = case.changed(inputs=case.inputs[:1] * 2, output_shapes=(joined,), outputs=())
-        case = case.with_arguments(axis=0, offset=0)
-        yield from super().broken(case, call)
-        for offset in 1, -1, 1 << 64:
-            filled = case.changed(outputs=(TensorSpec(joined),))
-            yield "window_fits", filled.with_arguments(offset=offset)
-
-
-def _quantizations(
-    sampler: Sampler, fixed: PartialCase, dtype: DataType, count: int
-) -> Sequence[QuantizationSpec | None]:
-    """One for each input and one for the output. They may differ in only the scale or the zero."""
-    if fixed.quantizations and dtype.is_quantized:
-        *olds, new = fixed.quantizations
-        return [*itertools.islice(itertools.cycle(olds), count), new]
-    common = sampler.quantization(dtype)
-    pairs = [common] * (count + 1)
-    if common and sampler.allows("requantize") and not fixed.is_huge and not sampler.one_in(4):
-        for index in sampler.shuffled(range(count + 1))[: sampler.integer(1, 3)]:
-            other = sampler.quantization(dtype) or common
-            halves = replace(common, scale=other.scale), replace(other, scale=common.scale)
-            pairs[index] = sampler.pick((other, other, *halves))
-    return pairs
 
 
 def _joined(shape: Shape, axis: int, extents: Sequence[int]) -> PartialCase:
@@ -150,6 +55,15 @@ def every_axis(sampler: Sampler) -> Iterator[PartialCase]:
         for axis, count in itertools.product(range(rank), (1, 2, 3, 4, 5)):
             extents = [sampler.integer(1, 4) for _ in range(count)]
             yield _joined(sampler.distinct_extents(rank), axis, extents)
+
+
+def input_counts(sampler: Sampler) -> Iterator[PartialCase]:
+    for count in (*range(1, 19), 31, 32, 33, 64, 65, 129, 257):
+        for alike in (True, False, False)[: 3 if count < 64 else 2]:
+            shape = sampler.ending_in(sampler.pick((2, 3, 40 if count < 10 else 2)), 3)
+            extents = [2 if alike else sampler.integer(1, 5) for _ in range(count)]
+            yield PartialCase(shape=shape, extents=extents)
+    yield PartialCase(shape=on_axis(sampler.rank(), 0, 2), extents=[1] * 1025, layouts=DENSE)
 
 
 def pairs_of_widths(sampler: Sampler) -> Iterator[PartialCase]:
@@ -227,12 +141,24 @@ def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Ite
         start += extent
 
 
-CONCATENATE = Operator(
-    "concatenate",
+def _invalid(resolved: ResolvedCase) -> Iterator[tuple[str, Case]]:
+    shape = resolved.call.shape
+    twice = resolved.case.changed(
+        inputs=resolved.case.inputs[:1] * 2, outputs=(TensorSpec((2 * shape[0], *shape[1:])),)
+    )
+    for offset in 1, -1, 1 << 64:
+        yield "window_fits", twice.with_arguments(axis=0, offset=offset)
+
+
+CONCATENATE = define(
     reference.concatenate,
-    concatenate_shapes,
-    {"axis": Axis(default=0), "offset": Offset(default=0)},
-    form=Joined(),
+    {
+        "arrays": Inputs("*axis _ *rest", requantized=True),
+        "axis": Axis(default=0),
+        "offset": Offset(default=0),
+    },
+    shapes=concatenate_shapes,
+    invalid=_invalid,
     formula=_formula,
     sweeps=(
         every_axis,
@@ -244,5 +170,4 @@ CONCATENATE = Operator(
         nearly_equal_scales,
     ),
     quick_cases=6000,
-    own_cases=4800,
 )

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from padcheck import reference
-from padcheck.reference.tensor_info import TensorInfo, region_inside
-from padcheck.validation.case.case import Case, Shape, TensorSpec, with_extent
+from padcheck.validation.case.case import Case, Shape, TensorSpec
 from padcheck.validation.ops.arguments.argument import Argument, Call, without
-from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
-from padcheck.validation.ops.resolved import Operand, Role
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 
@@ -45,49 +43,25 @@ class Start(Argument):
                 shape = sampler.ending_in(2, sampler.pick((3, 16, 21)), rank=rank)
                 yield PartialCase(shape=shape, arguments={"start": start})
 
+    def start(self, value: Shape | None, call: Call) -> Shape | None:
+        return value
+
     def without_axis(self, value: Shape | None, axis: int, rank: int) -> Shape | None:
         return value and without(value, axis)
 
 
-@dataclass(frozen=True)
-class Windowed(Form):
-    def output_frame(self, result: Shape, call: Call) -> Shape:
-        start = call.arguments["start"]
-        if start is None or len(start) != len(result):
-            return result
-        return tuple(max(first, 0) + extent for first, extent in zip(start, result, strict=True))
-
-    def output(self, info: TensorInfo, result: Shape, call: Call) -> Operand:
-        if call.arguments["start"] is None:
-            return super().output(info, result, call)
-        box = info.layout.window(*region_inside(call.arguments["start"], result, info.shape))
-        return Operand(Role.OUTPUT, info, box, box)
-
-    def draw_outputs(
-        self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case, results: Sequence[Shape]
-    ) -> Case:
-        shape = self.output_frame(results[0], call)
-        if start := call.arguments["start"]:
-            axes = [axis for axis in range(call.rank) if sampler.may_be_window(axis, call.rank)]
-            for axis in [axis for axis in axes if start[axis]] or axes[-1:]:
-                shape = with_extent(shape, axis, shape[axis] + sampler.integer(0, 2))
-        return super().draw_outputs(sampler, fixed, call, case, [shape])
-
-    def broken(self, case: Case, call: Call) -> Iterator[tuple[str, Case]]:
-        case = case.changed(outputs=(TensorSpec(call.shape),), output_shapes=(call.shape,))
-        yield from super().broken(case.with_arguments(start=None), call)
-        zeros = (0,) * (call.rank - 1)
-        for start in (*zeros, 0, 0), (*zeros, 1), (*zeros, -1), (*zeros, 1 << 64):
-            yield "window_fits", case.with_arguments(start=start)
+def _invalid(resolved: ResolvedCase) -> Iterator[tuple[str, Case]]:
+    case = resolved.case.changed(outputs=(TensorSpec(resolved.call.shape),))
+    zeros = (0,) * (resolved.call.rank - 1)
+    for start in (*zeros, 0, 0), (*zeros, 1), (*zeros, -1), (*zeros, 1 << 64):
+        yield "window_fits", case.with_arguments(start=start)
 
 
-COPY = Operator(
-    "copy",
+COPY = define(
     reference.copy,
-    lambda shapes: shapes,
     {"start": Start(default=None)},
-    form=Windowed(),
+    shapes=lambda shapes: shapes,
     formula=lambda resolved, output, index: [Read(0, index)],
+    invalid=_invalid,
     quick_cases=4000,
-    own_cases=3100,
 )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,18 +11,18 @@ from msgspec.structs import replace
 from padcheck import reference
 from padcheck.reference import BorderSize, TensorInfo
 from padcheck.reference.dtypes import Array
+from padcheck.reference.layout import Layout
 from padcheck.reference.validity.borders import BORDER_MODES, check_fill_border
-from padcheck.reference.validity.output import OUTPUT_SHAPE
 from padcheck.validation.case.case import Case, Shape, TensorSpec
 from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs, border_zone, padded_read
-from padcheck.validation.ops.form import Form
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operands.operand import InOut
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
-from padcheck.validation.ops.resolved import Operand, ResolvedCase, Role
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import GUARD_ALIGNMENT, Sampler
 
 Sides = tuple[int, ...]
@@ -101,6 +101,13 @@ class Border(Argument):
             return value
         return tuple(side if n else 0 for side, n in zip(value, call.shape[-2:] * 2, strict=False))
 
+    def touched(self, value: Sides, call: Call) -> Collection[int]:
+        return [axis for axis, pair in enumerate(_padding(call)) if any(pair)]
+
+    def confined(self, value: Sides, call: Call, axes: Sequence[int]) -> Sides:
+        sides = zip(_four(value), (call.rank - 2, call.rank - 1) * 2, strict=True)
+        return tuple(side if axis in axes else 0 for side, axis in sides)
+
     def broken(self, value: Sides, call: Call) -> Iterator[tuple[str, Any]]:
         yield "border_form", (1, 1, 1)
         yield "border_form", (1, -1, 1, 1)
@@ -132,64 +139,50 @@ class Halo(Argument):
         return tuple(side + sampler.pick((0, 1, 2, 3)) for side in _border(call))
 
 
-@dataclass(frozen=True)
-class Ringed(Form):
-    """The input's strides and offset place the halo's first element."""
+class Ringed(InOut):
+    """A case gives the valid region's shape, and strides and an offset that place the halo."""
 
-    def taken_shapes(self, case: Case, call: Call) -> list[Shape]:
-        return [_around(call.shape, _border(call))]
-
-    def input_frame(self, shape: Shape, call: Call) -> Shape:
+    def allocated(self, shape: Shape, call: Call) -> Shape:
         return _around(shape, _halo(call))
 
-    def infos(self, case: Case, call: Call) -> tuple[list[TensorInfo], list[TensorInfo]]:
-        if case.outputs:
-            raise OUTPUT_SHAPE.broken("fill_border works in place, and has no separate output")
-        spec = case.inputs[0]
-        info = replace(spec, element_offset=None).info(case.dtype, BorderSize(_halo(call)))
+    def taken(self, shape: Shape, call: Call) -> Shape:
+        return _around(shape, _border(call))
+
+    def info(self, spec: TensorSpec, call: Call) -> TensorInfo:
+        info = replace(spec, element_offset=None).info(call.dtype, BorderSize(_halo(call)))
         if spec.element_offset is not None and len(info.strides) == info.rank:
             shift = spec.element_offset - info.footprint.offset
             info.offset += shift
             info.allocation += shift
-        return [], [info]
+        return info
 
-    def output(self, info: TensorInfo, result: Shape, call: Call) -> Operand:
-        ringed = check_fill_border(info, _border(call), call.arguments["mode"], None).ringed
-        return Operand(Role.IN_PLACE, info, ringed, info.layout)
+    def box(self, info: TensorInfo, call: Call) -> Layout:
+        return check_fill_border(info, _border(call), call.arguments["mode"], None).ringed
 
-    def keywords(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in arguments.items() if name != "halo"}
-
-    def draw(self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case) -> Case:
+    def draw(
+        self, sampler: Sampler, fixed: PartialCase, call: Call, spec: TensorSpec
+    ) -> list[TensorSpec]:
         shape, (top, right, bottom, left) = call.shape, _border(call)
-        if fixed.whole_pages:
+        if fixed.whole_pages and not sampler.domain.axis_names:
             row_bytes = (left + shape[-1] + right) * call.dtype.itemsize
             rows = GUARD_ALIGNMENT // math.gcd(row_bytes, GUARD_ALIGNMENT)
             shape = (*shape[:-2], -(top + bottom) % rows or rows, shape[-1])
-        frame, quantization = self.input_frame(shape, call), sampler.quantization(call.dtype)
-        spec = sampler.tensor(
-            frame, call.dtype, fixed, quantization=quantization, may_overlap=False
-        )
-        return case.changed(inputs=(replace(spec, shape=shape),))
+        whole = replace(spec, shape=self.allocated(shape, call))
+        return [replace(x, shape=shape) for x in super().draw(sampler, fixed, call, whole)]
 
-    def draw_outputs(
-        self, sampler: Sampler, fixed: PartialCase, call: Call, case: Case, results: Sequence[Shape]
-    ) -> Case:
-        return case
 
-    def broken(self, case: Case, call: Call) -> Iterator[tuple[str, Case]]:
-        plain = TensorSpec(call.shape, quantization=case.inputs[0].quantization)
-        case = case.changed(inputs=(plain,)).with_arguments(halo=None)
-        empty, overlapping = replace(plain, shape=(0, 4)), (0,) * call.rank
-        yield "input_count", case.changed(inputs=(plain, plain))
-        yield "rank", case.changed(inputs=(replace(plain, shape=(4,)),))
-        yield "output_overlap", case.changed(inputs=(replace(plain, element_strides=overlapping),))
-        yield "size_limit", case.with_arguments(border=1 << 63)
-        replicated = case.with_arguments(border=1, mode="replicate")
-        yield "something_to_repeat", replicated.changed(inputs=(empty,))
-        for side in range(4):
-            border = tuple(1 + (each == side) for each in range(4))
-            yield "ring_fits", case.with_arguments(border=border, halo=1)
+def _invalid(resolved: ResolvedCase) -> Iterator[tuple[str, Case]]:
+    plain = TensorSpec(resolved.call.shape, quantization=resolved.case.inputs[0].quantization)
+    case = resolved.case.changed(inputs=(plain,)).with_arguments(halo=None)
+    empty, overlapping = replace(plain, shape=(0, 4)), (0,) * resolved.call.rank
+    yield "rank", case.changed(inputs=(replace(plain, shape=(4,)),))
+    yield "output_overlap", case.changed(inputs=(replace(plain, element_strides=overlapping),))
+    yield "size_limit", case.with_arguments(border=1 << 63)
+    replicated = case.with_arguments(border=1, mode="replicate")
+    yield "something_to_repeat", replicated.changed(inputs=(empty,))
+    for side in range(4):
+        border = tuple(1 + (each == side) for each in range(4))
+        yield "ring_fits", case.with_arguments(border=border, halo=1)
 
 
 def unequal_sides(sampler: Sampler) -> Iterator[PartialCase]:
@@ -222,20 +215,20 @@ def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Ite
         yield Read(0, [i + before for i, (before, _) in zip(valid, padding, strict=True)], where)
 
 
-FILL_BORDER = Operator(
-    "fill_border",
+FILL_BORDER = define(
     reference.fill_border,
-    lambda shapes, border, mode: shapes,
     {
+        "x": Ringed("*shape"),
         "border": Border(default=0),
         "halo": Halo(default=None),
         "mode": Choice(*BORDER_MODES, default="constant", rare="undefined"),
         "constant": Constant(mode="constant"),
     },
     ranks=tuple(range(2, 9)),
-    form=Ringed(),
+    shapes=lambda shapes, border, mode: shapes,
+    returns_operand=True,
     formula=_formula,
     sweeps=(unequal_sides, thick_sides),
+    invalid=_invalid,
     quick_cases=5900,
-    own_cases=4700,
 )

@@ -16,7 +16,7 @@ from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs
 from padcheck.validation.ops.builtin.images import as_nchw, image, in_layout
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
@@ -116,10 +116,8 @@ def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Ite
 
 
 _GEOMETRY = "kernel", "stride", "dilation", "padding", "layout"
-IM2COL = Operator(
-    "im2col",
+IM2COL = define(
     reference.im2col,
-    im2col_shapes,
     {
         "kernel": HeightAndWidth(usual=(3, 1, 2, 3, 3, 4, 5, 7)),
         "stride": HeightAndWidth(default=(1, 1), usual=(1, 1, 2, 1, 2, 3, 4)),
@@ -128,6 +126,7 @@ IM2COL = Operator(
         "layout": Choice("nchw", "nhwc", default="nchw"),
         "constant": Constant(),
     },
+    shapes=im2col_shapes,
     ranks=(4,),
     fit=_fit,
     formula=_formula,

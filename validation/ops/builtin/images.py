@@ -23,7 +23,7 @@ from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.arguments.axes import Axis
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice, Integer
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
@@ -101,21 +101,19 @@ _ARGUMENTS = {
     "layout": Choice("nchw", "nhwc", default="nchw"),
     "order": Choice("dcr", "crd", default="dcr"),
 }
-SPACE_TO_DEPTH = Operator(
-    "space_to_depth",
+SPACE_TO_DEPTH = define(
     reference.space_to_depth,
-    space_to_depth_shapes,
     _ARGUMENTS,
+    shapes=space_to_depth_shapes,
     ranks=(4,),
     fit=partial(_depth_fit, (0, 0, 1, 1)),
     formula=_to_depth,
     typical=image,
 )
-DEPTH_TO_SPACE = Operator(
-    "depth_to_space",
+DEPTH_TO_SPACE = define(
     reference.depth_to_space,
-    depth_to_space_shapes,
     _ARGUMENTS,
+    shapes=depth_to_space_shapes,
     ranks=(4,),
     fit=partial(_depth_fit, (0, 2, 0, 0)),
     formula=_to_space,
@@ -193,21 +191,19 @@ def _unpacked(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> It
     yield Read(0, [*index[:axis], block, *index[axis + 1 :], lane])
 
 
-PACK_CHANNELS = Operator(
-    "pack_channels",
+PACK_CHANNELS = define(
     reference.pack_channels,
-    pack_channels_shapes,
     {"block": PackedBlock(1, 32), "axis": Axis(default=1), "constant": Constant()},
+    shapes=pack_channels_shapes,
     ranks=tuple(range(1, 8)),
     fit=_channels_fit,
     formula=_packed,
     sweeps=(every_remainder,),
 )
-UNPACK_CHANNELS = Operator(
-    "unpack_channels",
+UNPACK_CHANNELS = define(
     reference.unpack_channels,
-    unpack_channels_shapes,
     {"axis": Axis(default=1, extra=-1), "channels": Channels()},
+    shapes=unpack_channels_shapes,
     ranks=tuple(range(2, 9)),
     formula=_unpacked,
     sweeps=(every_block,),

@@ -11,11 +11,15 @@ from padcheck.reference.dtypes import Array
 from padcheck.reference.validity.borders import PAD_MODES, PADDING_FORM, pad_shapes
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Count, Measures
-from padcheck.validation.ops.arguments.argument import Argument, Call, touched_axes, without
+from padcheck.validation.ops.arguments.argument import (
+    Call,
+    EachAxis,
+    touched_axes,
+)
 from padcheck.validation.ops.arguments.constant import Constant
 from padcheck.validation.ops.arguments.numbers import Choice
 from padcheck.validation.ops.builtin.borders import Pairs, border_zone, padded_read
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase, on_axis
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
@@ -33,9 +37,13 @@ def _kept(extent: int, pair: Pair) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Padding(Argument):
+class Padding(EachAxis):
     FORM: ClassVar[Any] = tuple[Pair, ...]
     OPTIONS: ClassVar[tuple[str, ...]] = ("wide", "cropping")
+
+    @property
+    def idle(self) -> Pair:
+        return 0, 0
 
     def canonical(self, value: Pairs, call: Call) -> Pairs:
         return value or ((0, 0),) * call.rank
@@ -84,7 +92,7 @@ class Padding(Argument):
         shape, size, room = call.shape, call.size, sampler.room(call.shape)
         if fixed.is_huge:
             return [(0, 0) if n == 1 or (n > 64 > shape[-1]) else (2, 1) for n in shape]
-        axes = list(fixed.free_axes(call.rank))
+        axes = list(sampler.free_axes(fixed, call.rank))
         if fixed.is_regular:
             return _regular(sampler, axes, call)
         style = sampler.below(4)
@@ -102,7 +110,10 @@ class Padding(Argument):
             padding[axis] = before, after
             size = size // extent * max(extent + before + after, extent)
         if fixed.shows_constant:
-            padding[-1] = sampler.integer(1, 2), sampler.pick((1, 3, 18))
+            padding[sampler.free_axes(fixed, call.rank)[-1]] = (
+                sampler.integer(1, 2),
+                sampler.pick((1, 3, 18)),
+            )
         return padding
 
     def fitted(self, value: Pairs, call: Call, options: Sequence[str]) -> Pairs:
@@ -118,9 +129,6 @@ class Padding(Argument):
             yield "something_to_repeat", (*others, (2, -width - 1))
         for amount in 1 << 40, (1 << 63) - 1, 1 << 63, (1 << 64) - width:
             yield "size_limit", (*others, (amount, amount))
-
-    def without_axis(self, value: tuple[Pair, ...], axis: int, rank: int) -> Pairs:
-        return without(value, axis)
 
     def mistakes(self, value: Pairs, call: Call) -> Iterator[tuple[str, Any]]:
         yield "before and after are swapped", tuple((after, before) for before, after in value)
@@ -247,17 +255,15 @@ def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Ite
     return padded_read(index, resolved.call.shape, padding, mode)
 
 
-PAD = Operator(
-    "pad",
+PAD = define(
     reference.pad,
-    _shapes,
     {
         "padding": Padding(default=()),
         "mode": Choice(*PAD_MODES, default="constant"),
         "constant": Constant(mode="constant"),
     },
+    shapes=_shapes,
     formula=_formula,
     sweeps=(folds, subsets_of_axes, widths_by_amounts, long_amounts, crops),
     quick_cases=10_500,
-    own_cases=8400,
 )

@@ -23,7 +23,7 @@ from padcheck.validation.case.features import Count, Measures
 from padcheck.validation.ops.arguments.argument import Argument, Call, without
 from padcheck.validation.ops.arguments.axes import Axes, Permutation
 from padcheck.validation.ops.arguments.numbers import PerAxis
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
@@ -36,11 +36,10 @@ def _transpose_formula(
     yield Read(0, [index[axes.index(axis)] for axis in range(len(axes))])
 
 
-TRANSPOSE = Operator(
-    "transpose",
+TRANSPOSE = define(
     reference.transpose,
-    transpose_shapes,
     {"axes": Permutation(default=None)},
+    shapes=transpose_shapes,
     formula=_transpose_formula,
 )
 
@@ -50,8 +49,8 @@ def _flip_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -
     yield Read(0, [shape[axis] - 1 - i if axis in axes else i for axis, i in enumerate(index)])
 
 
-FLIP = Operator(
-    "flip", reference.flip, flip_shapes, {"axes": Axes(default=None)}, formula=_flip_formula
+FLIP = define(
+    reference.flip, {"axes": Axes(default=None)}, shapes=flip_shapes, formula=_flip_formula
 )
 
 
@@ -69,9 +68,7 @@ def _roll_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -
     yield Read(0, [i - s + n * (i < s) for i, s, n in zip(index, shifts, shape, strict=True)])
 
 
-ROLL = Operator(
-    "roll", reference.roll, roll_shapes, {"shifts": Shifts(-6, 6)}, formula=_roll_formula
-)
+ROLL = define(reference.roll, {"shifts": Shifts(-6, 6)}, shapes=roll_shapes, formula=_roll_formula)
 
 
 class Repeats(PerAxis):
@@ -96,11 +93,10 @@ def _tile_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -
     yield Read(0, [i - i // n * n for i, n in zip(index, resolved.call.shape, strict=True)])
 
 
-TILE = Operator(
-    "tile",
+TILE = define(
     reference.tile,
-    tile_shapes,
     {"repeats": Repeats(0, 9, neutral=1)},
+    shapes=tile_shapes,
     fit=_fit,
     formula=_tile_formula,
 )
@@ -161,6 +157,6 @@ def _reshape_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]
     yield Read(0, positions)
 
 
-RESHAPE = Operator(
-    "reshape", reference.reshape, reshape_shapes, {"shape": NewShape()}, formula=_reshape_formula
+RESHAPE = define(
+    reference.reshape, {"shape": NewShape()}, shapes=reshape_shapes, formula=_reshape_formula
 )

@@ -13,11 +13,12 @@ from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Count, Measures, part_measures
 from padcheck.validation.ops.arguments.argument import Argument, Call, without
 from padcheck.validation.ops.arguments.axes import Axis
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.builtin.concatenate import input_counts
+from padcheck.validation.ops.operands.operand import Inputs
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
-from padcheck.validation.ops.several import Several, input_counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +76,10 @@ def _split_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) 
     yield Read(0, [*index[:axis], index[axis] + start, *index[axis + 1 :]])
 
 
-SPLIT = Operator(
-    "split",
+SPLIT = define(
     reference.split,
-    split_shapes,
     {"axis": Axis(default=0), "sizes": Sizes()},
+    shapes=split_shapes,
     formula=_split_formula,
     gives_list=True,
 )
@@ -91,13 +91,11 @@ def _stack_formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) 
         yield Read(number, [*index[:axis], *index[axis + 1 :]], index[axis] == number)
 
 
-STACK = Operator(
-    "stack",
+STACK = define(
     reference.stack,
-    stack_shapes,
-    {"axis": Axis(default=0, extra=1)},
+    {"arrays": Inputs("*shape"), "axis": Axis(default=0, extra=1)},
+    shapes=stack_shapes,
     ranks=tuple(range(1, 8)),
-    form=Several(),
     formula=_stack_formula,
     sweeps=(input_counts,),
 )

@@ -10,9 +10,13 @@ from padcheck.reference.dtypes import Array
 from padcheck.reference.validity.rearranging import slices, strided_slice_shapes
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Measures
-from padcheck.validation.ops.arguments.argument import Argument, Call, touched_axes, without
+from padcheck.validation.ops.arguments.argument import (
+    Call,
+    EachAxis,
+    touched_axes,
+)
 from padcheck.validation.ops.arguments.numbers import PerAxis
-from padcheck.validation.ops.operator import Operator, Read
+from padcheck.validation.ops.operator import Read, define
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
@@ -42,16 +46,21 @@ class Steps(PerAxis):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bounds(Argument):
+class Bounds(EachAxis):
     """The starts or the stops, in any of Python's spellings. They mostly leave something."""
 
     FORM: ClassVar[Any] = BoundList
+
+    @property
+    def idle(self) -> None:
+        return None
 
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> BoundList:
         steps = call.arguments["step"] or (1,) * call.rank
         return tuple(
             self._bound(sampler, fixed, n, step)
-            if axis in fixed.free_axes(call.rank) and sampler.one_in(2 if call.rank < 4 else 3)
+            if axis in sampler.free_axes(fixed, call.rank)
+            and sampler.one_in(2 if call.rank < 4 else 3)
             else sampler.pick(
                 (None, None, 0 if self.name == "start" else n) if step > 0 else [None]
             )
@@ -101,9 +110,6 @@ class Bounds(Argument):
         unset = [[(*value[:at], None, *value[at + 1 :])] for at in range(len(value))]
         return [*unset, *super().smaller(value)]
 
-    def without_axis(self, value: BoundList, axis: int, rank: int) -> BoundList:
-        return without(value, axis)
-
 
 def every_bound(sampler: Sampler) -> Iterator[PartialCase]:
     bounds = None, 0, 1, 4, 5, 9, -1, -2, -5, -6
@@ -124,11 +130,10 @@ def _formula(resolved: ResolvedCase, output: int, index: Sequence[Array]) -> Ite
     )
 
 
-STRIDED_SLICE = Operator(
-    "strided_slice",
+STRIDED_SLICE = define(
     reference.strided_slice,
-    strided_slice_shapes,
     {"step": Steps(-3, 3, neutral=1, default=None), "start": Bounds(), "stop": Bounds()},
+    shapes=strided_slice_shapes,
     formula=_formula,
     sweeps=(every_bound,),
 )

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from padcheck.validation.case.case import Case
 from padcheck.validation.case.conditions import Profile, unmet
 from padcheck.validation.case.features import Measure
 from padcheck.validation.generate.plan import Plan, seeded_sampler
 from padcheck.validation.generate.profile import outline
 from padcheck.validation.generate.variations import Variations
-from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.run.triage.rules import Rule
 from padcheck.validation.run.triage.table import Example, Verdict
 from padcheck.validation.run.triage.trials import Trials
@@ -36,8 +35,8 @@ class Candidate(NamedTuple):
 class _Gap(NamedTuple):
     """On either side of a bound, the nearest value and the case that has it."""
 
-    failing: tuple[int, Case]
-    passing: tuple[int, Case]
+    failing: tuple[int, ResolvedCase]
+    passing: tuple[int, ResolvedCase]
 
 
 def _traits(profile: Profile) -> set[tuple[str, Measure]]:
@@ -58,23 +57,23 @@ def _moved(old: int, new: int, by_ratio: bool, number: int) -> int:
     return round(number * new / old) if by_ratio and old else number + new - old
 
 
-def may_lie_inside(operator: Operator, rule: Rule, case: Case) -> bool:
+def may_lie_inside(rule: Rule, resolved: ResolvedCase) -> bool:
     """By the measures that need no data, which are quick to take."""
-    found = outline(operator, operator.resolve(case))
+    found = outline(resolved)
     return all(x.holds_for(found[x.feature]) for x in rule if x.feature in found)
 
 
 class Candidates:
     def __init__(self, plan: Plan, trials: Trials, seed: Example) -> None:
-        self._operator, self._trials, self._seed = plan.operator, trials, seed
+        self._trials, self._seed = trials, seed
         least = _MAX_SIMULATED_ELEMENTS if plan.simulated else _MAX_ELEMENTS
-        span = min(int(seed.profile.whole["source end"]), _MAX_FILLED_ELEMENTS)
+        span = min(seed.resolved.read[0].box.reach[1], _MAX_FILLED_ELEMENTS)
         self.most = max(4 * seed.case.elements, least, 0 if plan.simulated else 2 * span)
         self._sampler = seeded_sampler(plan.domain, seed.case.id, 4096)
         self._variations = Variations(plan.operator, self._sampler, self.most)
         # Cases that owe nothing to the failure, as another seed would bring.
         self._stream = plan.independent_cases(seed.case.id)
-        self._independent: list[Case] = []
+        self._independent: list[ResolvedCase] = []
         self._untried: list[Example] = []
         self.aim_at(())
 
@@ -99,14 +98,14 @@ class Candidates:
                     self._parents.append(example)
         self._sorted = len(self._trials.examples)
 
-    def _parent(self) -> Case:
+    def _parent(self) -> ResolvedCase:
         """Of two, the smaller, since small cases are quick and are where a fault vanishes."""
         sampler = self._sampler
         sides = [side for side in self._sides if side]
         among = sampler.pick(sides) if sides and sampler.one_in(5) else self._parents
-        return min((sampler.pick(among).case for _ in range(2)), key=lambda case: case.elements)
+        return min((sampler.pick(among) for _ in range(2)), key=lambda x: x.case.elements).resolved
 
-    def _values(self, at: int, examples: list[Example]) -> list[tuple[int, Case]]:
+    def _values(self, at: int, examples: list[Example]) -> list[tuple[int, ResolvedCase]]:
         """What one condition's measure is, wherever the others hold."""
         feature, others = self._rule[at].feature, self._rule[:at] + self._rule[at + 1 :]
         found = []
@@ -116,7 +115,7 @@ class Candidates:
                 value = member.get(feature)
                 is_met = member is whole or not unmet(others, Profile(whole, [member]))
                 if isinstance(value, int) and is_met:
-                    found.append((value, example.case))
+                    found.append((value, example.resolved))
         return found
 
     def _gap(self, at: int) -> _Gap | None:
@@ -144,7 +143,7 @@ class Candidates:
         for _ in range(_AIMED_AT_A_BOUND if aims else 0):
             value, case = sampler.pick(gap)
             change = partial(_moved, value, sampler.pick(aims), sampler.one_in(2))
-            if example := self._fresh(self._variations.with_number(case, change)):
+            if example := self._trials.fresh(self._variations.with_number(case, change)):
                 is_near = unmet(self._rule, example.profile) == [at]
                 if is_near and any(low < n < high for n, _ in self._values(at, [example])):
                     found.append(example)
@@ -152,15 +151,10 @@ class Candidates:
                     self._untried.append(example)
         return found
 
-    def _fresh(self, case: Case | None) -> Example | None:
-        return self._trials.fresh(case) if case else None
-
     def independent_case(self) -> Example | None:
         """The next, if it lies inside the rule. Most are told apart without a whole profile."""
         case = next(self._stream, None)
-        if case is None or case.elements > self.most:
-            return None
-        if not may_lie_inside(self._operator, self._rule, case):
+        if case is None or case.case.elements > self.most or not may_lie_inside(self._rule, case):
             return None
         example = self._trials.fresh(case)
         return example if example and not unmet(self._rule, example.profile) else None
@@ -169,16 +163,16 @@ class Candidates:
         independent_cases = [
             x
             for x in itertools.islice(self._stream, _INDEPENDENT_PER_ROUND)
-            if x.elements <= self.most
+            if x.case.elements <= self.most
         ]
         self._independent += independent_cases
         self._untried += filter(None, map(self._trials.fresh, independent_cases))
         deadline = min(deadline, time.monotonic() + _SECONDS_FOR_MAKING)
         for _ in range(_MADE_IN_A_ROUND):
-            case: Case | None = self._parent()
+            case: ResolvedCase | None = self._parent()
             for _ in range(self._sampler.pick((1, 1, 1, 2, 3))):
                 case = case and self._variations.of(case, self._independent)
-            self._untried += filter(None, [self._fresh(case)])
+            self._untried += filter(None, [self._trials.fresh(case)])
             if time.monotonic() > deadline:
                 return
 

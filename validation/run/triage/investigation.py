@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -162,9 +163,7 @@ class Investigation:
     def _is_inside(self, triggers: Sequence[Trigger], case: Case) -> bool:
         if case.expect == "reject" or not triggers:
             return False
-        operator = self._plan.operator
-        steps = [step for step in (*case.after, case) if step.op == case.op]
-        found = [profile(operator, operator.resolve(step)) for step in steps]
+        found = [profile(self._plan.resolve(x)) for x in (*case.after, case) if x.op == case.op]
         return any(trigger.holds(each) for trigger in triggers for each in found)
 
     def _steady_cases(self, members: Sequence[Member]) -> Iterator[tuple[Member, Case, Outcome]]:
@@ -232,9 +231,7 @@ class Investigation:
             return ended.kind == kind
 
         seconds = self._allowance.shrinking if len(case.after) <= _REPEATS else 0
-        chain = shrink(
-            self._plan.operator, self._plan.domain, case, fails, time.monotonic() + seconds
-        )
+        chain = shrink(self._plan.resolve(case), fails, time.monotonic() + seconds)
         # The worker had seen other cases, so a smaller case must prove itself in a fresh one.
         effort = Effort.QUICK if kind in ("timeout", "build_error") else Effort.THOROUGH
         for smaller in [*chain[:0:-1][:_FALLBACKS], *([case] if effort else [])]:
@@ -272,11 +269,13 @@ class Investigation:
         if case.after or case.expect == "reject" or time.monotonic() >= deadline:
             return None
         proof = SHORT_PROOF if self._kind in COSTLY_KINDS else FULL_PROOF
-        plan = self._plan._replace(simulated=self._plan.simulated or self._task.simulated)
+        plan = dataclasses.replace(
+            self._plan, simulated=self._plan.simulated or self._task.simulated
+        )
         if plan.simulated and self._kind not in ("timeout", "crash"):
             proof = SIMULATED_PROOF
         run = partial(self._run, is_brief=True)
-        trials = Trials(self._plan.operator, self._kind, run, self._triggers)
+        trials = Trials(self._plan, self._kind, run, self._triggers)
         alike = [x.task.case for x in left if x.task.simulated == self._task.simulated]
         failed, passed = [*self._shrunk_through[True], *alike], self._shrunk_through[False]
         search = TriggerSearch(plan, trials, case, proof, (passed, self._passed))

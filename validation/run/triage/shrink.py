@@ -4,28 +4,33 @@ An *edit* is one step towards a simpler case, such as a shorter axis, a plainer 
 layout. A *candidate* is a valid case of the domain that one edit gives, or a few in a row: some
 faults need two numbers to change together. `complexity` orders all cases, by their elements first.
 
-Each round makes the candidates of the smallest failure so far, and runs those that are simpler,
-the simplest first. The first that fails in the same way begins the next round. That order suits
-kernels: a pass costs a millisecond and a crash costs a worker, and the first failure is already
-the largest step. Complexity falls in every round, so shrinking ends, at the latest at its deadline.
+Each round tries the candidates of the smallest failure so far, as they are made: the edits that
+gain most come first, and of one number its smallest values. The first that is simpler and fails in
+the same way begins the next round. That order suits kernels: a pass costs a millisecond and a crash
+costs a worker, and the first failure is already a large step. Complexity falls in every round, so
+shrinking ends, at the latest at its deadline.
 
 It edits the case's data and not the choices that drew it, so it can start from any case file.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import random
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from padcheck.validation.case.case import Case
-from padcheck.validation.case.domain import Domain
-from padcheck.validation.generate.edits import FEW_OPERANDS, PLAIN_TYPES, Edit, applied, simpler
-from padcheck.validation.ops.operator import Operator
+from padcheck.validation.generate.edits import (
+    FEW_OPERANDS,
+    PLAIN_TYPES,
+    Edit,
+    Edits,
+)
+from padcheck.validation.ops.resolved import ResolvedCase
 
-_MAX_SINGLE_EDITS = 500
-_WALKS = 150
+_WALKS = 60
 
 
 def _leaves(node: Any) -> Iterator[Any]:
@@ -44,48 +49,38 @@ def complexity(case: Case) -> tuple[int, ...]:
     return case.elements or 3, len(values), numbers + odd_floats, case.dtype not in PLAIN_TYPES
 
 
-def _candidates(
-    operator: Operator, domain: Domain, case: Case, chance: random.Random
-) -> Iterator[Case]:
-    def step(edit: Edit, start: Case) -> Case | None:
+def _candidates(edits: Edits, start: ResolvedCase, chance: random.Random) -> Iterator[ResolvedCase]:
+    def step(edit: Edit, case: Case) -> ResolvedCase | None:
         """Earlier cases get the same edit: a stale cache is often keyed by what they share."""
-        smaller = applied(operator, domain, edit, start)
-        earlier = (applied(operator, domain, edit, each) or each for each in start.after)
-        return smaller and smaller.changed(after=tuple(earlier))
+        smaller = edits.applied(edit, case)
+        if smaller is None or not case.after:
+            return smaller
+        earlier = [x.case if (x := edits.applied(edit, each)) else each for each in case.after]
+        return dataclasses.replace(smaller, case=smaller.case.changed(after=tuple(earlier)))
 
-    edits = [alternatives for alternatives in simpler(operator, case) if alternatives]
-    singles = [edit for alternatives in edits for edit in alternatives]
-    for edit in chance.sample(singles, min(len(singles), _MAX_SINGLE_EDITS)):
-        if smaller := step(edit, case):
-            yield smaller
+    lists = [alternatives for alternatives in edits.simpler(start) if alternatives]
+    yield from filter(None, (step(edit, start.case) for each in lists for edit in each))
     # Several edits at once get past a fault that needs two numbers to change together.
-    for _ in range(_WALKS if len(case.inputs) <= FEW_OPERANDS else 0):
-        reached = case
-        for alternatives in chance.sample(edits, min(len(edits), chance.randint(2, 8))):
-            if smaller := step(
-                alternatives[int(len(alternatives) * chance.random() ** 3)], reached
-            ):
-                reached = smaller
-                yield smaller
+    for _ in range(_WALKS if len(start.case.inputs) <= FEW_OPERANDS else 0):
+        reached = start
+        for alternatives in chance.sample(lists, min(len(lists), chance.randint(2, 6))):
+            edit = alternatives[int(len(alternatives) * chance.random() ** 3)]
+            yield (reached := step(edit, reached.case) or reached)
 
 
-def shrink(
-    operator: Operator, domain: Domain, case: Case, fails: Callable[[Case], bool], deadline: float
-) -> list[Case]:
-    """Ever smaller cases that fail, beginning with `case`."""
-    chain, tried, chance = [case], {case.id}, random.Random(case.id)
-    while case.expect != "reject" and time.monotonic() < deadline:
-        fresh = {each.id: each for each in _candidates(operator, domain, case, chance)}
-        ranked = sorted((complexity(each), key) for key, each in fresh.items() if key not in tried)
-        current = complexity(case)
-        for size, key in ranked:
-            if size >= current or time.monotonic() > deadline:
-                return chain
-            tried.add(key)
-            if fails(fresh[key]):
-                case = fresh[key]
-                chain.append(case)
+def shrink(start: ResolvedCase, fails: Callable[[Case], bool], deadline: float) -> list[Case]:
+    """Ever smaller cases that fail, beginning with this one."""
+    chain, tried, chance = [start.case], {start.case.id}, random.Random(start.case.id)
+    edits, is_smaller = Edits(start.operator, start.domain), start.case.expect != "reject"
+    while is_smaller:
+        current, is_smaller = complexity(start.case), False
+        for candidate in _candidates(edits, start, chance):
+            if time.monotonic() > deadline:
                 break
-        else:
-            break
+            if (case_id := candidate.case.id) not in tried:
+                tried.add(case_id)
+                if is_smaller := complexity(candidate.case) < current and fails(candidate.case):
+                    start = candidate
+                    chain.append(start.case)
+                    break
     return chain

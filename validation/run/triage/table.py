@@ -10,6 +10,7 @@ from typing import NamedTuple
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.conditions import Condition, Profile
 from padcheck.validation.case.features import Measure
+from padcheck.validation.ops.resolved import ResolvedCase
 
 _DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128, 256)
 _DIVISORS_WITH_RANGES = (4, 8, 16, 32)
@@ -28,9 +29,13 @@ class Verdict(Enum):
 
 @dataclass(eq=False)
 class Example:
-    case: Case
+    resolved: ResolvedCase
     profile: Profile
     verdict: Verdict = Verdict.PASSES
+
+    @property
+    def case(self) -> Case:
+        return self.resolved.case
 
 
 class Test(NamedTuple):

@@ -6,8 +6,9 @@ from padcheck.validation.case.case import Case
 from padcheck.validation.case.conditions import Trigger
 from padcheck.validation.case.outcome import Kind, Outcome
 from padcheck.validation.generate.contents import Contents
+from padcheck.validation.generate.plan import Plan
 from padcheck.validation.generate.profile import profile
-from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.run.triage.table import Example, Verdict
 
 # Each of these costs a worker, a whole timeout or a build, so it is repeated only so often.
@@ -20,34 +21,36 @@ class Trials:
 
     def __init__(
         self,
-        operator: Operator,
+        plan: Plan,
         kind: Kind,
         run: Callable[[Case], Outcome],
         earlier: Sequence[Trigger] = (),
     ) -> None:
-        self._operator, self._kind, self._run, self._earlier = operator, kind, run, earlier
+        self._plan, self._kind, self._run, self._earlier = plan, kind, run, earlier
         self.examples: list[Example] = []
         self._seen: set[str] = set()
         self._retried: set[Example] = set()
 
     def seed(self, case: Case) -> Example:
         self._seen.add(case.id)
-        found = profile(self._operator, self._operator.resolve(case))
-        self.examples.append(Example(case, found, Verdict.FAILS))
+        resolved = self._plan.resolve(case)
+        self.examples.append(Example(resolved, profile(resolved), Verdict.FAILS))
         return self.examples[-1]
 
-    def fresh(self, case: Case) -> Example | None:
+    def fresh(self, resolved: ResolvedCase | None) -> Example | None:
         """Not run yet. None for a case that was seen before, or that can tell nothing."""
-        if case.after or case.expect == "reject" or (case_id := case.id) in self._seen:
+        if resolved is None or resolved.case.after or resolved.case.expect == "reject":
+            return None
+        if (case_id := resolved.case.id) in self._seen:
             return None
         self._seen.add(case_id)
-        found = profile(self._operator, self._operator.resolve(case))
+        found = profile(resolved)
         is_explained = any(trigger.holds(found) for trigger in self._earlier)
-        return None if is_explained else Example(case, found)
+        return None if is_explained else Example(resolved, found)
 
     def recall(self, cases: Sequence[Case], fails: bool) -> list[Example]:
         """Of cases that were run before."""
-        examples = list(filter(None, map(self.fresh, cases)))
+        examples = list(filter(None, map(self.fresh, map(self._plan.resolve, cases))))
         for example in examples:
             self._record(example, fails)
         return examples
@@ -64,11 +67,8 @@ class Trials:
         self.examples.append(example)
         if fails:
             example.verdict = Verdict.FAILS
-        elif self._kind == "wrong_value" and self._contents(example).may_hide_a_fault():
+        elif self._kind == "wrong_value" and Contents(example.resolved).may_hide_a_fault():
             example.verdict = Verdict.HIDDEN
-
-    def _contents(self, example: Example) -> Contents:
-        return Contents(self._operator.resolve(example.case))
 
     def was_lucky(self, example: Example) -> bool:
         """Whether a pass with equal elements fails on other data. It then counts as hidden."""
@@ -76,7 +76,7 @@ class Trials:
             return False
         self._retried.add(example)
         case = example.case
-        if not self._contents(example).has_equal_elements():
+        if not Contents(example.resolved).has_equal_elements():
             return False
         others = (case.changed(data="random", seed=case.seed + step) for step in (1, 2))
         if all(self._run(other).kind for other in others):

@@ -71,7 +71,7 @@ class TriggerSearch:
         self, plan: Plan, trials: Trials, seed: Case, proof: Proof, passes: Sequence[Sequence[Case]]
     ) -> None:
         self._trials, self._proof = trials, proof
-        self._operator, self._passes = plan.operator, passes
+        self._plan, self._passes = plan, passes
         self._seed = trials.seed(seed)
         self._candidates = Candidates(plan, trials, self._seed)
         # Learning takes time for each example, so it gets only those that told something.
@@ -128,7 +128,7 @@ class TriggerSearch:
         if not claim.is_put_to_passes:
             claim.is_put_to_passes, against = True, 0
             for case in itertools.chain(*self._passes):
-                if may_lie_inside(self._operator, claim.rule, case):
+                if may_lie_inside(claim.rule, self._plan.resolve(case)):
                     for example in self._trials.recall([case.changed(after=())], fails=False):
                         if not unmet(claim.rule, example.profile):
                             self._judge_claims(example)

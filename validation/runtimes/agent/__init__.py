@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 HEADER = Path(__file__).with_name("padcheck_agent.h")
+OPENCL_HEADER = HEADER.with_name("padcheck_opencl.h")
 
 
 class Command(NamedTuple):

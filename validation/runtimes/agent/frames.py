@@ -57,6 +57,8 @@ class Hello(NamedTuple):
     memory: int
     program: int
     machine: str
+    # What else it says of itself: its guards, its device, its driver and its images.
+    about: dict[str, str]
 
 
 class Tensor(NamedTuple):
@@ -104,8 +106,9 @@ def read_hello(stream: IO[bytes]) -> Hello:
     _, page, memory, program = _HELLO.unpack_from(payload)
     if page not in _PAGE_SIZES:
         raise Garbled(f"gave {page:,} as its page size")
-    machine = payload[_HELLO.size :].decode(errors="replace")
-    return Hello(page, min(memory, _MOST), program, machine)
+    machine, *entries = payload[_HELLO.size :].decode(errors="replace").split("\0")
+    about = {key: value for key, _, value in (entry.partition("=") for entry in entries[::-1])}
+    return Hello(page, min(memory, _MOST), program, about.get("machine", machine), about)
 
 
 def _words(*numbers: int) -> bytes:

@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 
 from padcheck.reference.dtypes import Array
 from padcheck.validation.case.errors import Misuse, Unavailable
 from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.agent import Command, frames
+from padcheck.validation.runtimes.guards import die_with_parent
 from padcheck.validation.runtimes.programs import missing_program
 
 # No kernel raises these signals, and 255 is how ssh says that it lost the connection.
@@ -31,7 +33,11 @@ class Link:
         self._command = command
         try:
             self._process = subprocess.Popen(
-                command.words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=command.folder
+                command.words,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=command.folder,
+                preexec_fn=partial(die_with_parent, os.getpid()),
             )
         except FileNotFoundError:
             raise missing_program(command.words[0]) from None

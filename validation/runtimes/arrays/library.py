@@ -11,7 +11,7 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.validation.case.errors import SOURCE_MARK
 from padcheck.validation.case.outcome import Failed, Skipped
-from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, require_alike
+from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, Wrapping, require_alike
 
 _BUILD_LOG_SHOWN = 1200
 
@@ -69,14 +69,15 @@ def build_failure(error: BaseException) -> Failed:
     return Failed("build_error", "\n".join(["the kernel does not build", *lines, last]))
 
 
-class WithArrays(Runtime):
+class WithArrays(Wrapping):
     """The blocks of another runtime, whose allocations are `Memory`, as a library's arrays.
 
     Results are stored by way of the host, so that no copy of the library's is taken on trust.
     """
 
     def __init__(self, inner: Runtime, library: Library) -> None:
-        self._inner, self._library, self.info = inner, library, inner.info
+        super().__init__(inner)
+        self._library = library
         checks = inner.abilities.checks
         if library.alignment > 1:
             checks += f" (exact behind an operand only for multiples of {library.alignment} bytes)"
@@ -93,12 +94,6 @@ class WithArrays(Runtime):
         aligned = [each._replace(alignment=max(each.alignment, least)) for each in requests]
         self._margins = self._inner.place(aligned)
         return self._margins
-
-    def write(self, block: int, offset: int, content: Array) -> None:
-        self._inner.write(block, offset, content)
-
-    def read(self, block: int, offset: int, count: int) -> Array:
-        return self._inner.read(block, offset, count)
 
     def allocation(self, block: int) -> Memory:
         held = self._inner.allocation(block)
@@ -118,28 +113,20 @@ class WithArrays(Runtime):
         _, view = self._on_host(block, layout, dtype)
         return self._library.from_numpy(view.copy(), self.allocation(block).ordinal)
 
-    def store(self, block: int, layout: Layout, dtype: DataType, result: Any) -> None:
+    def fetched(self, result: Any) -> Array:
         self.wait()  # the result may still be in the making, on any stream
         if not isinstance(result, np.ndarray | self._library.array_type):
             kind = type(result).__name__
             raise Failed("error", f"the target returned a {kind}, not a {self._library.name} array")
-        array = result if isinstance(result, np.ndarray) else self._library.to_numpy(result)
+        return np.array(
+            result if isinstance(result, np.ndarray) else self._library.to_numpy(result)
+        )
+
+    def store(self, block: int, layout: Layout, dtype: DataType, result: Array) -> None:
         content, view = self._on_host(block, layout, dtype)
-        require_alike(array.shape, array.dtype, view)
-        view.view(dtype.bits)[...] = array.view(dtype.bits)
+        require_alike(result.shape, result.dtype, view)
+        view.view(dtype.bits)[...] = result.view(dtype.bits)
         self.write(block, self._margins[block].front, content)
 
-    def start(self) -> None:
-        self._inner.start()
-
-    def wait(self) -> None:
-        self._inner.wait()
-
     def classify(self, error: BaseException) -> Failed | Skipped | None:
-        return self._inner.classify(error) or self._library.classify(error)
-
-    def is_healthy(self) -> bool:
-        return self._inner.is_healthy()
-
-    def guard_at(self, address: int) -> tuple[int, int] | None:
-        return self._inner.guard_at(address)
+        return super().classify(error) or self._library.classify(error)

@@ -4,30 +4,13 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 
-from padcheck.reference.dtypes import Array, DataType, data_type
+from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Failed, Skipped
+from padcheck.validation.ops.torch_tensors import TORCH_TYPES, from_torch, to_torch
 from padcheck.validation.runtimes.arrays.library import Library, Memory, build_failure
-
-_TORCH_TYPES = {
-    dtype: vars(torch)[dtype.storage.name if dtype.is_quantized else dtype] for dtype in DataType
-}
-_OWN_TYPES = {kind: dtype for dtype, kind in _TORCH_TYPES.items() if not dtype.is_quantized}
-_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-
-
-def to_torch(array: Array) -> Any:
-    """Through an integer view, since torch does not know numpy's bfloat16."""
-    kind = _TORCH_TYPES[data_type(array.dtype)]
-    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(kind)
-
-
-def from_torch(tensor: Any, dtype: np.dtype[Any]) -> Array:
-    result: Array = tensor.view(_INTEGERS[dtype.itemsize]).cpu().numpy().view(dtype)
-    return result
 
 
 def _device(ordinal: int | None) -> str:
@@ -47,7 +30,7 @@ class Torch(Library):
 
     def view(self, memory: Memory, layout: Layout, dtype: DataType) -> Any:
         """Its storage is the whole block, so `as_strided` reaches a halo."""
-        kind = _TORCH_TYPES[dtype]
+        kind = TORCH_TYPES[dtype]
         if not memory.size:
             return torch.empty(layout.shape, dtype=kind, device=_device(memory.ordinal))
         if memory.ordinal is None:
@@ -63,10 +46,9 @@ class Torch(Library):
         return to_torch(array).to(_device(ordinal))
 
     def to_numpy(self, array: Any) -> Array:
-        if array.dtype not in _OWN_TYPES:
+        if array.dtype not in TORCH_TYPES.values():
             raise Failed("wrong_value", f"the result's type is {array.dtype}")
-        plain = array.detach().resolve_conj().resolve_neg()
-        return from_torch(plain, _OWN_TYPES[array.dtype].storage)
+        return from_torch(array)
 
     def classify(self, error: BaseException) -> Failed | Skipped | None:
         if isinstance(error, torch.OutOfMemoryError):

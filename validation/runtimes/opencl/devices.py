@@ -26,7 +26,9 @@ def _info(device: cl.Device, index: str) -> DeviceInfo:
         kind = "cpu"
     name, driver = device.name.strip(), device.driver_version.strip()
     memory = device.global_mem_size, device.max_mem_alloc_size
-    return DeviceInfo(name, driver, platform_name, kind, index, *memory)
+    has = {"half": "cl_khr_fp16" in device.extensions.split(), "images": device.image_support}
+    features = tuple(feature for feature in has if has[feature])
+    return DeviceInfo(name, driver, platform_name, kind, index, *memory, features)
 
 
 def opencl_devices() -> list[tuple[DeviceInfo, cl.Device]]:

@@ -15,6 +15,7 @@ from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.runtimes.host import MIN_CANARY, HostRuntime
 from padcheck.validation.runtimes.opencl.devices import answers, open_device
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR_LIMITS
+from padcheck.validation.runtimes.opencl.images import WithImages
 from padcheck.validation.runtimes.opencl.simulator import reports_of
 from padcheck.validation.runtimes.runtime import (
     CANARY_BYTES,
@@ -88,6 +89,9 @@ class OpenCL(Runtime):
             strides=tuple(stride * dtype.itemsize for stride in layout.strides),
         )
 
+    def with_images(self) -> Runtime:
+        return WithImages(self) if "images" in self.info.features else super().with_images()
+
     def wait(self) -> None:
         self.queue.finish()
 
@@ -103,7 +107,10 @@ class OpenCL(Runtime):
             lines = [line for line in str(cause).splitlines() if line.strip()]
             errors = [line for line in lines if "error" in line.lower()] or lines
             if lacking := self._lacking("\n".join(errors)):
-                return Skipped(f"the kernel needs {lacking}, which {self.info.label} lacks")
+                advice = "; Intel's CPU runtime has it (docs/images.md)" * (
+                    lacking == "cl_khr_fp16"
+                )
+                return Skipped(f"the kernel needs {lacking}, which {self.info.label} lacks{advice}")
             return Failed("build_error", "\n".join(["the kernel does not build", *errors[:8]]))
         return None
 
@@ -160,7 +167,7 @@ class OnHostPages(OpenCL):
 
     def place(self, requests: Sequence[Request]) -> list[Margins]:
         # A misaligned base would crash a valid kernel that casts it to a vector pointer.
-        aligned = [request._replace(alignment=self._alignment) for request in requests]
+        aligned = [x._replace(alignment=max(x.alignment, self._alignment)) for x in requests]
         self._buffers = []
         margins = self._host.place(aligned)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
@@ -174,6 +181,10 @@ class OnHostPages(OpenCL):
 
     def read(self, block: int, offset: int, count: int) -> Array:
         return self._host.read(block, offset, count)
+
+    def with_images(self) -> Runtime:
+        has_images = "images" in self.info.features
+        return WithImages(self, self._host) if has_images else super().with_images()
 
     def guard_at(self, address: int) -> tuple[int, int] | None:
         return self._host.guard_at(address)

@@ -3,7 +3,8 @@
 from typing import Any, Unpack
 
 from padcheck.validation.ops.builtin import OPERATORS
-from padcheck.validation.targets.declaring import TargetOptions, array_target
+from padcheck.validation.targets.declaring import array_target
+from padcheck.validation.targets.domains import TargetOptions
 from padcheck.validation.targets.libraries import called, dense_results, numpy_calls
 from padcheck.validation.targets.target import Target
 

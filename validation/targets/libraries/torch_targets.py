@@ -8,7 +8,8 @@ import torch
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.runtimes import BUILT_IN_TORCH
-from padcheck.validation.targets.declaring import TargetOptions, declare
+from padcheck.validation.targets.declaring import declare
+from padcheck.validation.targets.domains import TargetOptions
 from padcheck.validation.targets.libraries import (
     called,
     constant_is_a_python_number,

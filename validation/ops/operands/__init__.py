@@ -1,0 +1,1 @@
+"""The kinds of operand that operators are declared with."""
