@@ -17,6 +17,8 @@ from padcheck.reference.layout import dense_strides
 from padcheck.reference.tensor_info import TensorInfo
 
 VERSION = 1
+# A small tensor that is spread over more bytes than this is checked only near its elements.
+FAR_BYTES = 1 << 28
 Shape: TypeAlias = tuple[int, ...]
 DataKind: TypeAlias = Literal["position", "special", "random", "scattered"]
 

@@ -29,7 +29,7 @@ class Extent(int):
 
 _STEPS: dict[type, tuple[int, ...]] = {
     Count: (0, 1, 2, 3, 5, 9),
-    Size: (0, 64, 1024, 16384),
+    Size: (0, 64, 1024, 16384, 1 << 18, 1 << 21),
     Extent: (0, 1, 2, 8, 32, 256, 65535),
 }
 

@@ -25,6 +25,7 @@ Kind: TypeAlias = Literal[
 Status: TypeAlias = Literal["passed", "failed", "skipped", "limited", "dropped"]
 
 _MAX_MESSAGE = 2000
+ON_REPEAT = "on a second call at the same addresses, with other data"
 
 
 class Effort(IntEnum):

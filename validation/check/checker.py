@@ -11,6 +11,7 @@ from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT
 from padcheck.validation.case.errors import Misuse, Unavailable, Unsupported, user_traceback
 from padcheck.validation.case.outcome import (
+    ON_REPEAT,
     Effort,
     Failed,
     Kind,
@@ -29,6 +30,7 @@ from padcheck.validation.check.closeness import (
 )
 from padcheck.validation.check.evidence import explain
 from padcheck.validation.check.expected import ExpectedMemory
+from padcheck.validation.check.far import Spread, twin_of
 from padcheck.validation.check.mismatch import Mismatch
 from padcheck.validation.check.streamed import Stream, can_stream
 from padcheck.validation.check.trouble import shortage
@@ -42,6 +44,8 @@ from padcheck.validation.targets.target import Run, Target
 STREAM_FROM_BYTES = 64 << 20
 _MAX_HELD_BYTES = 1 << 30
 _MAX_EXPLAINED_ELEMENTS = 1 << 22
+# One case in so many is also run again at the same addresses, as every careful one is.
+_REPEATED_ONE_IN, _MAX_REPEATED_BYTES = 4, 1 << 20
 # How OpenCL and Triton refuse a launch whose variant does not suit the case or the device.
 _UNFIT_LAUNCH = re.compile("INVALID_WORK_(GROUP|ITEM)_SIZE|OutOfResources")
 
@@ -82,6 +86,8 @@ class Checker:
         self.plain_memory = False
         # The kinds of failure to look past, in the case that is running.
         self._waived: Collection[Kind] = ()
+        # What holds the blocks as the expectation has them.
+        self._memory = runtime
         # Whether the process can no longer be trusted with a case.
         self.is_broken = False
 
@@ -141,15 +147,21 @@ class Checker:
         if resolved.nbytes > info.memory:
             raise Limited.by_memory(info.memory)
         largest = max(block.nbytes for block in resolved.blocks)
+        if info.type == "interpreter":  # its limit is one of time, which far offsets do not take
+            largest = min(largest, resolved.case.elements * resolved.dtype.itemsize)
         if info.largest_buffer < min(largest + 3 * CANARY_BYTES, info.memory):
             limit = f"the device's largest buffer is {info.largest_buffer:,} bytes"
             raise Limited(f"{limit}, and the case needs a larger one")
 
     def _expectation(self, resolved: ResolvedCase) -> ExpectedMemory | Stream:
-        formula = resolved.operator.formula
+        formula, self.resolved, self._memory = resolved.operator.formula, resolved, self.runtime
         if formula:  # or else only the model can tell what `where` is to see
             self.target.require_wanted(resolved)
         self._require_room(resolved)
+        if twin := twin_of(resolved):
+            if self.runtime.info.type == "agent":
+                raise Limited("an agent is not sent offsets of several GiB")
+            resolved, self._memory = twin[0], Spread(self.runtime, twin[1])
         # A broadcast source takes little memory, but the golden model copies it out.
         held = max(resolved.nbytes, resolved.case.elements * resolved.dtype.itemsize)
         if held > STREAM_FROM_BYTES and formula and can_stream(resolved, self._tolerance):
@@ -158,21 +170,28 @@ class Checker:
             raise Skipped("over 1 GiB, only row-major outputs of built-in operators are compared")
         evaluation = evaluate(resolved)
         if not formula:
-            self.target.require_wanted(evaluation.resolved)
-            self._require_room(evaluation.resolved)
+            real = self.resolved.case
+            self.resolved = (
+                dataclasses.replace(evaluation.resolved, case=real) if twin else evaluation.resolved
+            )
+            self.target.require_wanted(self.resolved)
+            self._require_room(self.resolved)
         return ExpectedMemory(evaluation, self._tolerance)
 
     def _run(
         self, expectation: ExpectedMemory | Stream, effort: Effort, seed: int, leaves_runs_out: bool
     ) -> Outcome:
-        resolved, variants, refusal = expectation.resolved, [], Unsupported("no variant fits")
-        self.resolved = resolved
+        assert self.resolved
+        resolved, variants, refusal = self.resolved, [], Unsupported("no variant fits")
         for turn, run in enumerate(self._runs(resolved, seed if leaves_runs_out else None), seed):
             if effort is Effort.THOROUGH and run.variant:
                 self._announce(run.variant)
             try:
                 for placement, inverted in self._placements(expectation, run, effort, turn):
                     self._compare(expectation, run, placement, inverted, effort)
+                is_repeated = effort or turn % _REPEATED_ONE_IN == 0
+                if is_repeated and not run.is_one_of_many and resolved.nbytes < _MAX_REPEATED_BYTES:
+                    self._repeat(expectation.resolved, run, placement, inverted, effort)
                 variants.append(run.variant)
             except Unsupported as unfit:
                 refusal = unfit
@@ -199,6 +218,17 @@ class Checker:
             tolerated=tuple(sorted(expectation.tolerated)),
             over_limits=self.target.over_limits(self.runtime),
         )
+
+    def _repeat(
+        self, resolved: ResolvedCase, run: Run, placement: Placement, inverted: bool, effort: Effort
+    ) -> None:
+        """The call that has just passed, where it has just been, on other data."""
+        if other := self._on_other_data(resolved):
+            try:
+                self._compare(other, run, placement, inverted, effort)
+            except Failed as failed:
+                failed.message += f"; {ON_REPEAT} ({other.resolved.case.data})"
+                raise
 
     def _runs(self, resolved: ResolvedCase, seed: int | None) -> Iterator[Run]:
         with self._charged():
@@ -253,7 +283,14 @@ class Checker:
 
     def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory | None:
         """The same seed gives the same indices, which are arguments as much as data."""
-        others = "scattered" if resolved.case.data == "random" else "random"
+        has_own = resolved.domain.ulps or resolved.case.data == "random"
+        others = (
+            "position"
+            if resolved.case.data == "scattered"
+            else "scattered"
+            if has_own
+            else "random"
+        )
         with contextlib.suppress(Unsupported):
             evaluation = evaluate(
                 dataclasses.replace(resolved, case=resolved.case.changed(data=others))
@@ -281,7 +318,7 @@ class Checker:
         inverted: bool,
     ) -> Mismatch | None:
         """Poison, run and compare. A large case's first wrong piece is raised as its failure."""
-        runtime = self.runtime
+        runtime = self._memory
         requests = [self._request(b, placement) for b in expectation.resolved.blocks]
         with self._charged(is_target=False):
             margins = runtime.place(requests)

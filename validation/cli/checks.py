@@ -38,6 +38,7 @@ from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
 from padcheck.validation.runtimes.runtime import DeviceInfo
 
 _MAX_REPLAY_SCREENS = 10
+_MAX_SAVED_REPLAYED = 200
 _QUALIFY_FILES: dict[OutputKind, str] = {
     "journal": "journal.log",
     "results": "results.json",
@@ -91,7 +92,7 @@ class _Command:
         if (plan := session.results.plan) and self._verbose:
             say(f"plan:    {plan.level}, seed {plan.seed}, hash {plan.hash}")
         self.outputs.remove_earlier()
-        session.check(scheduler, journal)
+        session.check(scheduler, journal, shows_at_once=True)
         session.triage()
         _save_failures(session, out)
 
@@ -101,7 +102,7 @@ class _Command:
         baseline: Callable[[Path], None] | None = None,
         every_failure: bool = False,
     ) -> int:
-        show_results(results, every_failure, self._verbose)
+        show_results(results, every_failure, self._verbose, self.meter.shown)
         is_misused = self.session and self.session.misuse
         return self.outputs.write(
             Exit.BAD_INPUT if is_misused else results.exit, [results], baseline
@@ -131,6 +132,16 @@ def _replay_command(session: Session, failure: Failure, path: Path) -> str:
 
 def _saved_as(folder: Path, failure: Failure) -> Path:
     return case_path(folder, f"{failure.target}-{failure.op}-{failure.kind}", failure.id)
+
+
+def _saved_in(folder: Path, session: Session) -> list[Case]:
+    """The failures of earlier runs, the latest first. Other files there are passed over."""
+    cases = []
+    paths = sorted(folder.glob(f"*-{'?' * 16}.json"), key=lambda path: -path.lstat().st_mtime)
+    for path in paths[:_MAX_SAVED_REPLAYED]:
+        with contextlib.suppress(BadInput):
+            cases += CaseFile(path).cases(session.loaded.operators_by_name)
+    return cases
 
 
 def _save_failures(session: Session, folder: Path) -> None:
@@ -235,7 +246,7 @@ def fuzz(
         if out != o.DEFAULT_OUT:
             out.mkdir(parents=True, exist_ok=True)
         command.meter.start(seconds=time)
-        command.check(session, session.fuzz_scheduler(time), out)
+        command.check(session, session.fuzz_scheduler(time, _saved_in(out, session)), out)
 
     return command.end(command.conduct(work))
 

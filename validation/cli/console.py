@@ -4,12 +4,13 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Collection
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from padcheck.validation.report.results import Results
+from padcheck.validation.report.results import Failure, Results
 from padcheck.validation.report.text import failure_screen, printable, summary_text, verdict_line
 from padcheck.validation.run.tally import Tally
 
@@ -41,6 +42,8 @@ class Meter:
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
+        # The failures that were printed as soon as they were shrunk.
+        self.shown: set[object] = set()
         self._total, self._seconds = 0, 0.0
         self._began = self._shown = time.monotonic()
 
@@ -73,6 +76,10 @@ class Meter:
         else:
             say(text)
 
+    def found(self, failure: Failure) -> None:
+        _show(failure)
+        self.shown.add((failure.target, failure.id, failure.kind, failure.message))
+
     def note(self, text: str) -> None:
         self.stop()
         say(text)
@@ -84,18 +91,26 @@ class Meter:
             self._bar = None
 
 
-def show_results(results: Results, every_failure: bool = False, verbose: bool = False) -> None:
-    shown = (
-        [(each, 1) for each in results.failures] if every_failure else results.distinct_failures()
-    )
+def _show(failure: Failure, count: int = 1, was_shown: bool = False) -> None:
+    title, _, rest = failure_screen(failure, count, was_shown).partition("\n")
+    say("\n" + title, "bold yellow" if failure.known else "bold red")
+    if not failure.known:
+        say(rest)
+    elif failure.cause:
+        say(f"  when     {failure.cause}")
+
+
+def show_results(
+    results: Results,
+    every_failure: bool = False,
+    verbose: bool = False,
+    shown: Collection[object] = (),
+) -> None:
     say("\n" + summary_text(results, verbose).rstrip())
-    for failure, count in shown:
-        title, _, rest = failure_screen(failure, count).partition("\n")
-        say("\n" + title, "bold yellow" if failure.known else "bold red")
-        if not failure.known:
-            say(rest)
-        elif failure.cause:
-            say(f"  when     {failure.cause}")
+    for x, count in (
+        [(x, 1) for x in results.failures] if every_failure else results.distinct_failures()
+    ):
+        _show(x, count, (x.target, x.id, x.kind, x.message) in shown)
     say()
     for reason in results.reasons:
         say(f"- {reason}")

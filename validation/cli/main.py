@@ -14,7 +14,6 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from hypothesis.configuration import set_hypothesis_home_dir
 
 import padcheck
 from padcheck.validation.case.errors import BadInput, Exit, Unavailable
@@ -116,5 +115,5 @@ def main() -> None:
         typer.echo(f"padcheck: there is no room for temporary files: {error}", err=True)
         sys.exit(Exit.INCOMPLETE)
     with home:
-        set_hypothesis_home_dir(home.name)
+        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = home.name
         app(prog_name="padcheck")

@@ -8,8 +8,6 @@ from padcheck.validation.ops.model import CONSTANT, first_numbers, origins
 from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.resolved import ResolvedCase
 
-# A larger case has none of these measures.
-_MAX_ELEMENTS = 1 << 22
 # Among so few elements one equal pair may hide a fault, and so may so few values among many.
 _FEW = 64
 _MAX_COMPARED = 4096
@@ -29,9 +27,9 @@ def _float_classes(bits: Array, dtype: DataType) -> Measures:
 
 
 class Contents:
-    def __init__(self, resolved: ResolvedCase) -> None:
+    def __init__(self, resolved: ResolvedCase, most: int = 1 << 18) -> None:
         self._resolved = resolved
-        self._is_small = resolved.case.elements <= _MAX_ELEMENTS
+        self._is_small = resolved.case.elements <= most
         self._sources: list[Array] = []
         for operand in resolved.read if self._is_small else ():
             block, view = resolved.blocks[operand.block], operand.box
@@ -110,11 +108,11 @@ class Contents:
         }
 
     def _values(self) -> Array:
-        """Those of the sources, and the constant."""
+        """Those of the sources, the constant, and the zero that faults so often leave."""
         resolved = self._resolved
         pairs = zip(resolved.read, self._sources, strict=False)
         parts = [bits[:_MAX_COMPARED] for operand, bits in pairs if operand.role is not Role.INDEX]
-        constant = [] if resolved.constant is None else [resolved.constant]
+        constant = list({0, resolved.constant or 0})
         return np.concatenate([*parts, np.array(constant, resolved.dtype.bits)])
 
     def has_equal_elements(self) -> bool:
@@ -123,6 +121,8 @@ class Contents:
     def may_hide_a_fault(self) -> bool:
         """Whether a misplaced element could well be equal to the right one."""
         sources, values = self._resolved.sources, self._values()
+        if not self._is_small:
+            return any(operand.box.overlaps_itself() for operand in sources)
         is_shared = len({operand.block for operand in sources}) < len(sources)
         if is_shared or any(operand.box.overlaps_itself() for operand in sources):
             return True

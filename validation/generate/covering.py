@@ -7,7 +7,7 @@ covering array; once pairs run out, that with most new triples.
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from padcheck.validation.case.case import Shape
 from padcheck.validation.case.features import Pairs, features
@@ -75,7 +75,11 @@ class _Seen:
 
 
 def covering(
-    operator: Operator, sampler: Sampler, candidates: int, chosen_cases: int
+    operator: Operator,
+    sampler: Sampler,
+    make: Callable[[Sampler], PartialCase],
+    candidates: int = 1,
+    chosen_cases: int = 0,
 ) -> Iterator[tuple[ResolvedCase | None, PartialCase]]:
     """Without end. The first `chosen_cases` are each the best of up to `candidates`."""
     seen, domain = _Seen(), sampler.domain
@@ -84,12 +88,13 @@ def covering(
     for turn in itertools.count():
         dtype = next(dtypes) if turn < len(domain.dtypes) or turn % 4 == 0 else None
         if turn >= chosen_cases:
-            fixed = balanced(sampler)
+            fixed = make(sampler)
             yield draw(operator, sampler, fixed), fixed
             continue
         ranked = []
         for _ in range(candidates):
-            fixed = balanced(sampler)._replace(dtype=dtype)
+            fixed = make(sampler)
+            fixed = fixed._replace(dtype=fixed.dtype or dtype)
             if case := draw(operator, sampler, fixed):
                 together = features(measures(case))
                 ranked.append((seen.gain(together, turn), together, case, fixed))

@@ -15,14 +15,20 @@ from typing import NamedTuple
 import msgspec
 from more_itertools import roundrobin
 
-from padcheck.validation.case.case import Case, TensorSpec
+from padcheck.validation.case.case import FAR_BYTES, Case, TensorSpec
 from padcheck.validation.case.domain import Domain
-from padcheck.validation.generate.covering import covering
+from padcheck.validation.generate.covering import balanced, covering
 from padcheck.validation.generate.derived import refusals, stale_pairs
 from padcheck.validation.generate.huge import huge_cases
+from padcheck.validation.generate.large import far_cases, large
 from padcheck.validation.generate.search import search
-from padcheck.validation.generate.sweeps import COMMON_SWEEPS, COSTLY_SWEEPS, every_dimension
-from padcheck.validation.generate.typical import typical
+from padcheck.validation.generate.sweeps import (
+    COMMON_SWEEPS,
+    COSTLY_SWEEPS,
+    every_dimension,
+    many_alike,
+)
+from padcheck.validation.generate.typical import typical_call
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile
 from padcheck.validation.ops.drawing import draw, nudged
@@ -54,6 +60,7 @@ class Shares(NamedTuple):
     typical: int
     swept: int
     searched: int
+    large: int
 
 
 class Depth(NamedTuple):
@@ -64,6 +71,7 @@ class Depth(NamedTuple):
     candidates: int
     chosen: int
     surveyed: int
+    opening: Shares
 
 
 class Planned(NamedTuple):
@@ -91,16 +99,22 @@ _INTERPRETED_SIZES = {Level.QUICK: Size(0.25, 3000, 20_000), Level.FULL: Size(3,
 _MIN_SIMULATED = 100
 # Whatever the limit on elements, a case may be so many times the smallest of its domain.
 _MIN_ROOM = 8
-_MAX_ABRIDGED_ELEMENTS = 1 << 20
+_MAX_ABRIDGED_ELEMENTS = 1 << 22
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
-_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0), 30
-_FUZZING = Shares(covering=1, typical=3, swept=3, searched=3)
-_USUAL = Depth(Shares(covering=1, typical=4, swept=6, searched=1), 12, 130, 1500)
+# Most faults show in the first few small cases, so the large ones wait for those.
+_FIRST, _FIRST_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0, large=0), 3
+_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 26
+_FUZZING = Shares(covering=2, typical=6, swept=6, searched=5, large=1)
+_USUAL = Depth(
+    Shares(covering=2, typical=8, swept=12, searched=2, large=1), 12, 130, 1500, _OPENING
+)
 # For a plan of a stated length, whose cases cost less to check than to choose among candidates.
-_ABRIDGED = Depth(Shares(covering=1, typical=1, swept=5, searched=1), 2, 60, 300)
-# A domain so small that this many draws bring nothing new has no more to give.
-_MAX_FRUITLESS = 3000
+_ABRIDGED = Depth(Shares(20, 20, 100, 20, 1), 2, 60, 300, _FIRST)
+_LARGE_CANDIDATES = 4
+# A domain is used up when its repeats have outrun its new cases by so many. A new case makes up for
+# a few repeats, and a draw that gives nothing counts as a part of one.
+_MAX_REPEATS, _REPEATS_FOR_A_NEW_CASE, _NO_CASE = 1000, 8, 0.3
 _REPLACEMENTS_IN_KIND = 8
 
 
@@ -177,14 +191,25 @@ class Plan:
         """For fuzzing: no pass of the sweeps is the fixed one, and the search has more turns."""
         return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
 
-    def independent_cases(self, label: str) -> Iterator[ResolvedCase]:
+    def _large(self, label: str, chosen: int) -> Iterator[_Drawn]:
+        if self.simulated or self.interpreted:
+            return iter(())
+        sampler, make = self._sampler(f"large {label}"), partial(large, self.operator)
+        return covering(self.operator, sampler, make, _LARGE_CANDIDATES, chosen)
+
+    def independent_cases(self, label: str, is_large: bool = False) -> Iterator[ResolvedCase]:
         """Valid single calls like those of another seed, but quicker to make."""
         sweeps = (x for n in itertools.count() for x in self.sweep_pass(f"{label} {n}", False))
         mixed = roundrobin(
             sweeps,
-            covering(self.operator, self._sampler(f"covering {label}"), 1, 0),
+            covering(self.operator, self._sampler(f"covering {label}"), balanced),
             sweeps,
-            typical(self.operator, self._sampler(f"typical {label}")),
+            covering(
+                self.operator,
+                self._sampler(f"typical {label}"),
+                partial(typical_call, self.operator),
+            ),
+            *[self._large(label, 0)] * is_large,
         )
         planned = _distinct(map(self._if_small, mixed))
         return (x.resolved for x in planned if x.case.expect == "pass" and not x.case.after)
@@ -213,6 +238,7 @@ class Plan:
         operator = self.operator
         of_arguments = [kind.sweep for kind in operator.arguments.values()]
         sweeps = [*operator.sweeps, *of_arguments, *COMMON_SWEEPS]
+        sweeps += [many_alike] * operator.takes_list
         if names := operator.dimensions or self.domain.axis_names:
             sweeps += [partial(every_dimension, dimensions=names)] * 2
         numbered = enumerate([*sweeps, *COSTLY_SWEEPS] if costly else sweeps)
@@ -221,6 +247,7 @@ class Plan:
             *(self._swept(sweep, f"sweep {number} {label}") for number, sweep in numbered),
             # Three turns in each round, since a cache can forget any one of many things.
             *[_as_they_are(stale)] * 3,
+            _as_they_are(far_cases(operator, self._sampler(f"far {label}")) if costly else ()),
             _as_they_are(refusals(operator, self._sampler(f"refusals {label}"))),
         )
 
@@ -240,15 +267,20 @@ class Plan:
             )
             for number in itertools.count()
         )
-        _, candidates, chosen, _ = self.depth
+        _, candidates, chosen, _, opening = self.depth
+        typical = partial(typical_call, self.operator)
         streams = (
-            covering(self.operator, self._sampler(f"covering {self.seed}"), candidates, chosen),
-            typical(self.operator, self._sampler(f"typical {self.seed}")),
+            covering(
+                self.operator, self._sampler(f"covering {self.seed}"), balanced, candidates, chosen
+            ),
+            covering(self.operator, self._sampler(f"typical {self.seed}"), typical),
             itertools.chain.from_iterable(passes),
             _as_they_are(search(self.operator, self.domain, self._size.most_drawn, self.seed)),
+            self._large(f"{self.seed}", chosen),
         )
-        for turn in itertools.count():
-            counts = _OPENING if turn < _OPENING_ROUNDS else shares
+        for counts in itertools.chain(
+            [_FIRST] * _FIRST_ROUNDS, [opening] * _OPENING_ROUNDS, itertools.repeat(shares)
+        ):
             for stream, count in zip(streams, counts, strict=True):
                 yield from itertools.islice(stream, count)
 
@@ -260,7 +292,8 @@ class Plan:
         if case.expect == "reject":  # a refusal runs no kernel
             return (None, PartialCase()) if self.simulated else drawn
         spread = sum(map(_spread, (*case.inputs, *case.outputs)))
-        return drawn if case.elements <= most and spread <= 8 * most else (None, PartialCase())
+        is_near = spread <= 8 * most or (spread > FAR_BYTES and not self.simulated)
+        return drawn if case.elements <= most and is_near else (None, PartialCase())
 
 
 def _spread(spec: TensorSpec) -> int:
@@ -269,14 +302,13 @@ def _spread(spec: TensorSpec) -> int:
 
 def _distinct(drawn: Iterator[_Drawn]) -> Iterator[Planned]:
     seen: set[str] = set()
-    fruitless = 0
+    repeats = 0.0
     for resolved, fixed in drawn:
-        fruitless += 1
         if resolved and (case_id := resolved.case.id) not in seen:
             seen.add(case_id)
-            fruitless = 0
+            repeats = max(repeats - _REPEATS_FOR_A_NEW_CASE, 0)
             yield Planned(case_id, resolved, fixed)
-        elif fruitless > _MAX_FRUITLESS:
+        elif (repeats := repeats + (1 if resolved else _NO_CASE)) > _MAX_REPEATS:
             return
 
 

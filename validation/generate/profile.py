@@ -160,9 +160,10 @@ def outline(resolved: ResolvedCase) -> Measures:
     return whole
 
 
-def profile(resolved: ResolvedCase) -> Profile:
-    """Of a user's operator, it has the measures of the results only once the model has run."""
-    contents = Contents(resolved)
+def profile(resolved: ResolvedCase, most: int = 1 << 22) -> Profile:
+    """A case of more than `most` elements has no measures of its data. One of a user's operator
+    has those of its results only once the model has run."""
+    contents = Contents(resolved, most)
     whole = outline(resolved) | contents.measures()
     members = [named("some axis: ", each) for each in _axes(resolved)]
     for name, parts, are_several in (

@@ -7,9 +7,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import hypothesis
-from hypothesis import strategies as st
-
 from padcheck.validation.case.domain import Domain
 from padcheck.validation.ops.drawing import draw as draw_case
 from padcheck.validation.ops.operator import Operator
@@ -27,7 +24,9 @@ _Drawn = tuple[ResolvedCase | None, list[int]]
 
 
 @cache
-def _below(count: int) -> st.SearchStrategy[int]:
+def _below(count: int) -> Any:
+    from hypothesis import strategies as st
+
     return st.integers(0, count - 1)
 
 
@@ -42,6 +41,10 @@ def sampler_for(draw: Any, domain: Domain, most: int, tape: list[int]) -> Sample
 
 
 def _hypothesis_draws(operator: Operator, domain: Domain, most: int, seed: int) -> list[_Drawn]:
+    # Imported only now, since most faults show before the search has its first turn.
+    import hypothesis
+    from hypothesis import strategies as st
+
     drawn = []
 
     @st.composite

@@ -58,6 +58,15 @@ def tiles(sampler: Sampler) -> Iterator[PartialCase]:
             yield PartialCase(shape=on_axis(rank, axis, extent, others=sampler.integer(1, 3)))
 
 
+def many_alike(sampler: Sampler) -> Iterator[PartialCase]:
+    """Many inputs that all have one layout, which a kernel may then test only once."""
+    for count, layout in itertools.product((9, 33, 129), sampler.layout_names(is_output=False)):
+        shape = sampler.distinct_extents(sampler.rank(4))
+        yield PartialCase(
+            shape=shape, extents=[3] * count, layouts=(layout, "dense"), same_layout=True
+        )
+
+
 def many_short_rows(sampler: Sampler) -> Iterator[PartialCase]:
     """Small planes and narrow rows in number, which kernels like to treat as one long line."""
     for count, side in itertools.product((12, 37, 70, 131), (1, 2, 3, 4, 7)):
@@ -165,10 +174,6 @@ def large_tensors(sampler: Sampler) -> Iterator[PartialCase]:
     for mode in sampler.domain.modes:
         yield PartialCase(arguments=mode, shape=sampler.ending_in(3, 224, 224))
         yield PartialCase(arguments=mode, shape=sampler.ending_in(97, 131, 3))
-    for dtype in sampler.one_type_of_each_size():
-        rank = sampler.rank()
-        shape = on_axis(rank, -1, 1031, 1021) if rank > 1 else ((1 << 20) + 7,)
-        yield PartialCase(dtype, shape=shape, layouts=DENSE)
     rank = sampler.rank(2)
     shape = on_axis(rank, -1, 4099, 4099) if rank > 1 else ((1 << 24) + 3,)
     yield PartialCase(sampler.narrowest_type(), shape=shape, layouts=DENSE)

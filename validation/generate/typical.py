@@ -5,14 +5,11 @@ them all and differs in something that its author took for granted.
 """
 
 import math
-from collections.abc import Iterator
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import Shape
-from padcheck.validation.ops.drawing import draw
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import DENSE, PartialCase
-from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 _POPULAR_TYPES = tuple(
@@ -63,15 +60,9 @@ def _placed(sampler: Sampler, fixed: PartialCase) -> PartialCase:
     return fixed._replace(layouts=layouts, offsets=(offsets[0], offsets[1]))
 
 
-def typical(
-    operator: Operator, sampler: Sampler
-) -> Iterator[tuple[ResolvedCase | None, PartialCase]]:
-    """Without end."""
+def typical_call(operator: Operator, sampler: Sampler) -> PartialCase:
     popular = [dtype for dtype in _POPULAR_TYPES if dtype in sampler.domain.dtypes]
-    while True:
-        dtype = sampler.pick(popular) if popular and not sampler.one_in(5) else None
-        fixed = PartialCase(dtype, shape=_shape(sampler), is_regular=not sampler.one_in(5))
-        fixed = _placed(sampler, fixed)
-        if operator.typical and not sampler.one_in(3):
-            fixed = operator.typical(sampler, fixed)
-        yield draw(operator, sampler, fixed), fixed
+    dtype = sampler.pick(popular) if popular and not sampler.one_in(5) else None
+    fixed = PartialCase(dtype, shape=_shape(sampler), is_regular=not sampler.one_in(5))
+    fixed = _placed(sampler, fixed)
+    return operator.typical(sampler, fixed) if operator.typical and not sampler.one_in(3) else fixed

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
-
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.json_files import write_file
 from padcheck.validation.report.results import Counts, Results
@@ -40,6 +38,8 @@ def _side_by_side(runs: Sequence[Results]) -> dict[str, dict[int, Counts]]:
 
 
 def write_html(path: Path, runs: Sequence[Results]) -> None:
+    import jinja2  # which takes a while, and few commands need it
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,

@@ -70,6 +70,8 @@ class Failure(Struct, omit_defaults=True):
     trigger: Trigger | None = None
     listed_as: Kind | None = None
     simulated: bool = False
+    # Why it has no trigger, if one was sought.
+    no_trigger: str = ""
 
     @property
     def group(self) -> tuple[str, str, Kind, bool, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -97,19 +98,22 @@ def _evidence(evidence: Evidence) -> list[str]:
     return lines
 
 
-def failure_screen(failure: Failure, count: int = 1) -> str:
+def failure_screen(failure: Failure, count: int = 1, was_shown: bool = False) -> str:
     cases = f", the smallest of {count:,} failing cases" if count > 1 else ""
     label = "KNOWN" if failure.known else "FAIL"
     lines = [f"{label} {failure.kind} in {failure.target} ({failure.op}){cases}"]
-    lines += _labelled("when", _wrapped(failure.cause))
+    unknown = failure.no_trigger and f"no trigger: {failure.no_trigger}"
+    lines += _labelled("when", _wrapped(failure.cause or unknown))
+    replay = _labelled("replay", [failure.replay] if failure.replay else [])
+    if was_shown:
+        return printable("\n".join([*lines, *_labelled("case", ["as shown above"]), *replay]))
     message = [part for line in what_happened(failure).splitlines() for part in _wrapped(line)]
     lines += _labelled("what", message[:_MESSAGE_LINES])
     lines += _labelled("case", _wrapped(_brief_case(json.loads(bytes(failure.case)))))
     if failure.evidence:
         lines += _evidence(failure.evidence)
     lines += _labelled("printed", failure.log.splitlines()[:_LOG_LINES])
-    lines += _labelled("replay", [failure.replay] if failure.replay else [])
-    return printable("\n".join(lines))
+    return printable("\n".join([*lines, *replay]))
 
 
 def modes_of(subject: Subject) -> list[str]:
@@ -179,10 +183,13 @@ def remarks(results: Results) -> list[str]:
     if results.processors:
         notes.append(f"the shards ran on: {'; '.join(results.processors)}")
     by_text: dict[str, list[str]] = {}
+    tolerated: Counter[str] = Counter()
+    for subject in results.subjects:
+        tolerated.update(subject.tolerances)
     for subject in results.subjects:
         about = [
-            f"tolerates {words}; {counted(count, 'case')} passed only by that"
-            for words, count in subject.tolerances.items()
+            f"tolerates {words}; {counted(tolerated[words], 'case')} passed only by that"
+            for words in subject.tolerances
         ]
         if unrun := [name for name in subject.over_limits if subject.variants.get(name) == 0]:
             about.append(f"the device is too small for the variants {', '.join(unrun)}")
@@ -201,7 +208,7 @@ def remarks(results: Results) -> list[str]:
             by_text.setdefault(text, []).append(subject.label)
     for text, labels in by_text.items():
         is_of_all = len(labels) == len(results.subjects) > 1
-        notes += [text] if is_of_all else [f"{label}: {text}" for label in labels]
+        notes.append(text if is_of_all else f"{', '.join(labels)}: {text}")
     for each in results.waivers:
         waived = f"{counted(each.cases, 'case')} waived as {each.kind}"
         notes.append(f"{each.target}: {each.op}: {waived} by the trigger: {each.trigger.words}")

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from padcheck.validation.case.case import FAR_BYTES, Case
 from padcheck.validation.case.errors import BadInput, Unavailable
 from padcheck.validation.case.outcome import Outcome, failure
 from padcheck.validation.check.trouble import full_disk
@@ -60,6 +61,11 @@ class Result(NamedTuple):
     history: deque[Task]
     seconds: float
     was_killed: bool = False
+
+
+def _work(case: Case) -> int:
+    """The elements that are filled and compared. Far offsets add none."""
+    return case.elements if case.span > FAR_BYTES > case.elements else case.span
 
 
 def _environment(scratch: Path) -> dict[str, str]:
@@ -133,7 +139,7 @@ class Process:
             task = self.pending[0]
             kind = "simulator" if task.simulated else self.ready.device.type
             each = _SLOW_ELEMENTS_PER_TIMEOUT.get(kind, _ELEMENTS_PER_TIMEOUT)
-            timeouts = sum(1 + min(x.span // each, 1000) for x in (*task.case.after, task.case))
+            timeouts = sum(1 + min(_work(x) // each, 1000) for x in (*task.case.after, task.case))
             self.deadline = self._began + (task.patience or self._timeout) * timeouts
             self._latest = self.deadline + 2 * BUILD_SECONDS  # even if it never stops building
             if task.target not in self._called:

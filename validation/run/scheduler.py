@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.outcome import Effort, Outcome
+from padcheck.validation.case.spelling import counted
 from padcheck.validation.generate.plan import Plan, Planned
 from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.run.coverage import CoverageTracker
@@ -222,7 +223,8 @@ class PlanScheduler(Scheduler):
         self._queues[task.target].answered(task, outcome, seconds)
 
     def work_ahead(self) -> bool:
-        return self.end < math.inf and any(
+        is_needed = self.end < math.inf and not self._tally.has_new_failures
+        return is_needed and any(
             self._tally.is_running(target) and queue.survey_one()
             for target, queue in self._queues.items()
         )
@@ -238,6 +240,15 @@ class PlanScheduler(Scheduler):
         for target, queue in self._queues.items():
             if self._tally.is_running(target):
                 queue.finish_survey()
+                is_short = self._is_fuzzing or queue.planned < queue.plan.length()
+                if queue.is_exhausted and is_short:
+                    label, count = (
+                        self._tally.subjects[target].label,
+                        counted(queue.planned, "case"),
+                    )
+                    self._tally.results.notes.append(
+                        f"{label}: the domain was all but used up after {count}"
+                    )
                 self._tally.subjects[target].coverage = queue.reach.coverage(
                     has_budget and queue.is_cut, self._is_fuzzing
                 )

@@ -20,20 +20,21 @@ from typing import Protocol, Self
 from msgspec.structs import replace
 
 import padcheck
+from padcheck.validation.case.case import Case
 from padcheck.validation.case.errors import BadInput, Unavailable, unknown
-from padcheck.validation.case.outcome import Outcome
+from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.case.spelling import counted
 from padcheck.validation.generate.plan import Level, Plan, recipe_hash
 from padcheck.validation.ops.inside import admitted
 from padcheck.validation.report.baseline import Baseline, BaselineFile
-from padcheck.validation.report.results import PlanRecord, Results
+from padcheck.validation.report.results import Failure, PlanRecord, Results
 from padcheck.validation.run.journal import Journal
 from padcheck.validation.run.messages import INTERPRETED, Setup, Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.retries import follow_up, while_answering
 from padcheck.validation.run.scheduler import Budget, PlanScheduler, Scheduler, Shard
-from padcheck.validation.run.simulation import PASSABLE
-from padcheck.validation.run.tally import Tally
+from padcheck.validation.run.simulation import PASSABLE, fits_simulator
+from padcheck.validation.run.tally import Member, Tally
 from padcheck.validation.run.triage.investigation import Allowance, Investigation
 from padcheck.validation.runtimes.arrays.choice import INTERPRETED_CHECKS
 from padcheck.validation.runtimes.host import host_info
@@ -44,6 +45,8 @@ DEFAULT_MAX_FAILURES = 20
 DEFAULT_TRIGGER_SECONDS = 20.0
 # For each cause, and for all of a run's together.
 _SHRINK_SECONDS, _ALL_SHRINKING_SECONDS = 15.0, 90.0
+# So many kinds of failure are shrunk and shown as soon as they are seen.
+_MAX_FIRST_LOOKS = 3
 # All searches for triggers together get the time of so many.
 _TRIGGER_SEARCHES = 6
 _SHRINK_SECONDS_AFTER_INTERRUPT, _TRIAGE_SECONDS_AFTER_INTERRUPT = 2.0, 6.0
@@ -62,6 +65,8 @@ _PACKAGES = ("numpy", "ml_dtypes", "pyopencl", "hypothesis")
 
 class Watcher(Protocol):
     def checked(self, tally: Tally) -> None: ...
+
+    def found(self, failure: Failure) -> None: ...
 
     def note(self, text: str) -> None: ...
 
@@ -142,6 +147,7 @@ class Session:
         """Begin new results, for the targets with these numbers."""
         settings, loaded = self.settings, self.loaded
         self.selected = selected
+        self._investigations: dict[object, Investigation] = {}
         for index in selected:
             self._unless_interpreted(index)
         self.targets = [loaded.targets[index] for index in selected]
@@ -190,14 +196,31 @@ class Session:
         )
 
     def _scheduler(
-        self, level: Level, shard: Shard, budget: Budget, is_fuzzing: bool
+        self,
+        level: Level,
+        shard: Shard,
+        budget: Budget,
+        is_fuzzing: bool,
+        saved: Sequence[Case] = (),
     ) -> PlanScheduler:
         scheduler = PlanScheduler(self.tally, budget, is_fuzzing)
         for index, info in zip(self.selected, self.targets, strict=True):
-            simulates = info.can_be_simulated and self.settings.simulates
-            scheduler.add(
-                index, self.plan(index, level), self._listed(index, simulates), shard, simulates
+            simulates, plan = (
+                info.can_be_simulated and self.settings.simulates,
+                self.plan(index, level),
             )
+            first = [
+                Task(
+                    index,
+                    case.id,
+                    case,
+                    Effort.CAREFUL,
+                    for_simulator=simulates and fits_simulator(case),
+                )
+                for case in saved
+                if admitted(plan.operator, plan.domain, case)
+            ]
+            scheduler.add(index, plan, [*first, *self._listed(index, simulates)], shard, simulates)
         return scheduler
 
     def _listed(self, index: int, simulates: bool) -> list[Task]:
@@ -230,10 +253,13 @@ class Session:
             self.pool.jobs = max(min(self.pool.jobs, fitting), 1)
         return self._scheduler(level, shard, budget, is_fuzzing=False)
 
-    def fuzz_scheduler(self, seconds: float) -> PlanScheduler:
-        return self._scheduler(Level.QUICK, Shard(), Budget(seconds=seconds), is_fuzzing=True)
+    def fuzz_scheduler(self, seconds: float, saved: Sequence[Case] = ()) -> PlanScheduler:
+        """The `saved` cases run first."""
+        return self._scheduler(Level.QUICK, Shard(), Budget(seconds=seconds), True, saved)
 
-    def check(self, scheduler: Scheduler, journal: Journal | None = None) -> None:
+    def check(
+        self, scheduler: Scheduler, journal: Journal | None = None, shows_at_once: bool = False
+    ) -> None:
         """Run the tasks. An interrupt or a lost device is recorded in the results, not raised."""
         tally, self._end = self.tally, scheduler.end
 
@@ -251,7 +277,14 @@ class Session:
                 follow_ups.append(more)
             self._watcher.checked(tally)
 
+        def unseen() -> list[object]:
+            room = _MAX_FIRST_LOOKS - len(self._investigations) if shows_at_once else 0
+            new = (key for key, group in tally.groups.items() if not group.members[0].failure.known)
+            return [key for key in new if key not in self._investigations][:room]
+
         def take() -> Task | None:
+            if unseen():  # the workers fall idle, and are free to shrink it
+                return None
             while task := follow_ups.popleft() if follow_ups else scheduler.take():
                 if not journal or task.key not in journal.done:
                     return task
@@ -260,9 +293,9 @@ class Session:
                 self.results.summary.resumed += tally.done - done
             return None
 
-        stream = self.pool.run(take, tally.wants, scheduler.work_ahead)
-        try:
-            try:
+        def run_until_idle() -> None:
+            stream = self.pool.run(take, tally.wants, scheduler.work_ahead)
+            with contextlib.closing(stream):
                 for result in while_answering(stream, self.pool.dies_alone) if journal else stream:
                     if tally.is_running(result.task.target):
                         # A skip is not kept, so that --resume tries it again.
@@ -271,8 +304,15 @@ class Session:
                         count(result.task, result.outcome, result.history, result.seconds)
                     if tally.is_over:
                         break
+
+        try:
+            try:
+                run_until_idle()
+                while keys := unseen():
+                    self._look_at(keys[0])
+                    if not tally.is_over:
+                        run_until_idle()
             finally:
-                stream.close()
                 if journal:
                     journal.flush()
             scheduler.close()
@@ -286,20 +326,46 @@ class Session:
             self.misuse = error
             self.results.unfinished.append(str(error))
 
+    def _investigation(self, key: object) -> Investigation:
+        if key not in self._investigations:
+            group = self.tally.groups[key]
+            target = group.members[0].task.target
+            passed = {x: self.tally.passed[target, x] for x in (False, True)}
+            simulator = self.tally.subjects[target].simulator
+            simulates = bool(simulator and not simulator.reason)
+            self._investigations[key] = Investigation(
+                self.pool, group, self.plan(target), passed, simulates
+            )
+        return self._investigations[key]
+
+    def _prepare_for(self, member: Member) -> int:
+        """Starts workers ahead of need. Returns how many times as long shrinking may take."""
+        is_slow = self.loaded.targets[member.task.target].restarts_slowly
+        is_slow &= member.failure.kind in ("out_of_bounds", "crash", "timeout")
+        self.pool.spares = min(self.settings.jobs - 1, _MAX_SPARES if is_slow else 1)
+        return _SLOW_SHRINKING if is_slow else 1
+
+    def _look_at(self, key: object) -> None:
+        seconds = _SHRINK_SECONDS * self._prepare_for(self.tally.groups[key].members[0])
+        if failure := self._investigation(key).first_look(seconds):
+            self._watcher.found(failure)
+
     def _interrupted(self) -> None:
         if not self.results.interrupted:
             self.results.interrupted = True
             self.results.unfinished.append("the run was interrupted")
 
     def triage(self, seeks_triggers: bool = True) -> None:
-        groups = list(self.tally.groups.values())
-        count = max(sum(not group.members[0].failure.known for group in groups), 1)
+        firsts = {key: group.members[0] for key, group in self.tally.groups.items()}
+        count = max(sum(not member.failure.known for member in firsts.values()), 1)
         seconds = self.settings.trigger_seconds
-        end = min(self._end, time.monotonic() + _TRIGGER_SEARCHES * seconds)
+        end = min(self._end, time.monotonic() + _TRIGGER_SEARCHES * 2 * seconds)
         allowance = Allowance(min(_SHRINK_SECONDS, _ALL_SHRINKING_SECONDS / count), seconds, end)
         if self.results.interrupted:
             allowance = allowance._replace(shrinking=_SHRINK_SECONDS_AFTER_INTERRUPT)
-            groups = [group for group in groups if group.members[0].failure.kind != "timeout"]
+            firsts = {
+                key: member for key, member in firsts.items() if member.failure.kind != "timeout"
+            }
         if self.results.interrupted or not seeks_triggers:
             allowance = allowance._replace(end=0)
         self.pool.restart()
@@ -309,26 +375,16 @@ class Session:
         try:
             if self.results.interrupted:
                 timer.start()
-            for group in groups:
-                (task, failure), allowed = group.members[0], allowance
-                passed = {x: self.tally.passed[task.target, x] for x in (False, True)}
-                simulator = self.tally.subjects[task.target].simulator
-                is_slow = self.loaded.targets[task.target].restarts_slowly
-                is_slow &= failure.kind in ("out_of_bounds", "crash", "timeout")
-                self.pool.spares = min(self.settings.jobs - 1, _MAX_SPARES) if is_slow else 0
-                if is_slow:
-                    allowed = allowance._replace(shrinking=_SLOW_SHRINKING * allowance.shrinking)
-                simulates = bool(simulator and not simulator.reason)
-                investigation = Investigation(
-                    self.pool, group, self.plan(task.target), passed, allowed, simulates
-                )
+            for key, member in firsts.items():
+                failure, investigation = member.failure, self._investigation(key)
+                shrinking = allowance.shrinking * self._prepare_for(member)
                 if failure.known:
                     investigation.explain_only()
                 else:
                     self._watcher.note(
-                        f"shrinking {failure.kind} in {failure.target} (Ctrl-C skips this)"
+                        f"looking into {failure.kind} in {failure.target} (Ctrl-C skips this)"
                     )
-                    investigation.investigate()
+                    investigation.investigate(allowance._replace(shrinking=shrinking))
         except KeyboardInterrupt:
             self._interrupted()
         except Unavailable as error:

@@ -170,6 +170,12 @@ class Wrapping(Runtime):
     def __init__(self, inner: Runtime) -> None:
         self._inner, self.info, self.queue = inner, inner.info, inner.queue
 
+    def allocation(self, block: int) -> Any:
+        return self._inner.allocation(block)
+
+    def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
+        return self._inner.view(block, layout, dtype)
+
     def write(self, block: int, offset: int, content: Array) -> None:
         self._inner.write(block, offset, content)
 
@@ -177,7 +183,6 @@ class Wrapping(Runtime):
         return self._inner.read(block, offset, count)
 
     def start(self) -> None:
-        self._inner.waived = self.waived
         self._inner.start()
 
     def wait(self) -> None:

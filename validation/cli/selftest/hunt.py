@@ -14,6 +14,7 @@ from padcheck.validation.case.outcome import Outcome
 from padcheck.validation.cli.selftest.catalogue import Plant
 from padcheck.validation.cli.selftest.challenge import Challenge, Challenger
 from padcheck.validation.generate.plan import Level
+from padcheck.validation.report.results import Failure
 from padcheck.validation.run.messages import Setup, Task
 from padcheck.validation.run.scheduler import Budget, Shard
 from padcheck.validation.run.session import Session, Settings
@@ -61,9 +62,12 @@ class _Hunter:
 
     def checked(self, tally: Tally) -> None:
         last = tally.results.failures[-1:]
-        if last and not self.found and self.plant.kind in (last[0].kind, "flaky"):
-            self.found = tally.done, time.monotonic()
+        if last and not self.first and self.plant.kind in (last[0].kind, "flaky"):
+            self.first = tally.done, time.monotonic()
             tally.stop(last[0].target, "its fault was found")
+
+    def found(self, failure: Failure) -> None:
+        pass
 
     def note(self, text: str) -> None:
         pass
@@ -86,8 +90,8 @@ def _finding(
     session.select([index])
     session.pool.timeout = _HANG_SECONDS if plant.kind == "timeout" else session.settings.timeout
     session.check(session.plan_scheduler(Level.QUICK, Shard(), Budget()))
-    cases, ended = hunter.found or (session.tally.done, time.monotonic())
-    if plant.kind == "flaky" or (challenger and hunter.found):
+    cases, ended = hunter.first or (session.tally.done, time.monotonic())
+    if plant.kind == "flaky" or (challenger and hunter.first):
         session.triage(seeks_triggers=bool(challenger))
     results = session.results
     if results.interrupted:
@@ -111,7 +115,7 @@ def hunt(plants: Sequence[Plant], settings: Settings, triggers: bool) -> Iterato
             ) as session:
                 start_seconds = time.monotonic() - began
                 for done, plant in enumerate(share):
-                    hunter.plant, hunter.found = plant, None
+                    hunter.plant, hunter.first = plant, None
                     finding = _finding(session, hunter, done, challenger)
                     yield finding._replace(seconds=finding.seconds + start_seconds)
         except Unavailable as error:

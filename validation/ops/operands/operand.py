@@ -117,6 +117,9 @@ class Inputs(In):
             shapes = [scaled_down(shape, count) if call.size > 1 << 20 else shape] * count
         if len(shapes) > 2 and not fixed.layouts and sampler.one_in(2):
             fixed = fixed._replace(layouts=DENSE)  # or many inputs would never all be dense
+        if fixed.same_layout and len(set(shapes)) == 1:
+            first = sampler.tensor(replace(spec, shape=shapes[0]), call.dtype, fixed, self.name)
+            return [first] * len(shapes)
         pairs = zip(shapes, sampler.for_each(fixed, len(shapes)), strict=True)
         return [
             sampler.tensor(replace(spec, shape=shape), call.dtype, each, self.name)

@@ -1,7 +1,6 @@
 """Chooses the fresh cases that are most likely to prove a rule wrong."""
 
 import itertools
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -12,11 +11,12 @@ from padcheck.validation.generate.plan import Plan, seeded_sampler
 from padcheck.validation.generate.profile import outline
 from padcheck.validation.generate.variations import Variations
 from padcheck.validation.ops.resolved import ResolvedCase
+from padcheck.validation.run.triage.clock import Deadline
 from padcheck.validation.run.triage.rules import Rule
 from padcheck.validation.run.triage.table import Example, Verdict
-from padcheck.validation.run.triage.trials import Trials
+from padcheck.validation.run.triage.trials import LARGE_ELEMENTS, Trials
 
-_MADE_IN_A_ROUND, _INDEPENDENT_PER_ROUND, _AIMED_AT_A_BOUND = 260, 120, 40
+_MADE_IN_A_ROUND, _INDEPENDENT_PER_ROUND, _AIMED_AT_A_BOUND = 160, 60, 40
 # Cases with very many operands are slow to make.
 _SECONDS_FOR_MAKING = 1.0
 _MAX_ELEMENTS, _MAX_SIMULATED_ELEMENTS = 200_000, 2500
@@ -67,12 +67,13 @@ class Candidates:
     def __init__(self, plan: Plan, trials: Trials, seed: Example) -> None:
         self._trials, self._seed = trials, seed
         least = _MAX_SIMULATED_ELEMENTS if plan.simulated else _MAX_ELEMENTS
-        span = min(seed.resolved.read[0].box.reach[1], _MAX_FILLED_ELEMENTS)
-        self.most = max(4 * seed.case.elements, least, 0 if plan.simulated else 2 * span)
+        span = seed.resolved.read[0].box.reach[1]
+        span = 0 if plan.simulated or span > _MAX_FILLED_ELEMENTS else span
+        self.most = max(4 * seed.case.elements, least, 2 * span)
         self._sampler = seeded_sampler(plan.domain, seed.case.id, 4096)
         self._variations = Variations(plan.operator, self._sampler, self.most)
         # Cases that owe nothing to the failure, as another seed would bring.
-        self._stream = plan.independent_cases(seed.case.id)
+        self._stream = plan.independent_cases(seed.case.id, seed.case.elements > LARGE_ELEMENTS)
         self._independent: list[ResolvedCase] = []
         self._untried: list[Example] = []
         self.aim_at(())
@@ -159,7 +160,7 @@ class Candidates:
         example = self._trials.fresh(case)
         return example if example and not unmet(self._rule, example.profile) else None
 
-    def _make(self, deadline: float) -> None:
+    def _make(self) -> None:
         independent_cases = [
             x
             for x in itertools.islice(self._stream, _INDEPENDENT_PER_ROUND)
@@ -167,20 +168,20 @@ class Candidates:
         ]
         self._independent += independent_cases
         self._untried += filter(None, map(self._trials.fresh, independent_cases))
-        deadline = min(deadline, time.monotonic() + _SECONDS_FOR_MAKING)
+        deadline = Deadline(_SECONDS_FOR_MAKING)
         for _ in range(_MADE_IN_A_ROUND):
             case: ResolvedCase | None = self._parent()
             for _ in range(self._sampler.pick((1, 1, 1, 2, 3))):
                 case = case and self._variations.of(case, self._independent)
             self._untried += filter(None, [self._trials.fresh(case)])
-            if time.monotonic() > deadline:
+            if deadline.is_past():
                 return
 
-    def round(self, inside: int, outside: int, deadline: float) -> Iterator[Candidate]:
+    def round(self, inside: int, outside: int) -> Iterator[Candidate]:
         """Up to so many inside the rule, the most novel first, and just outside each condition."""
         self._sort_results()
         if sum(not unmet(self._rule, x.profile) for x in self._untried[-600:]) < 3 * inside:
-            self._make(deadline)
+            self._make()
         in_gaps = [
             x
             for at in range(len(self._rule))

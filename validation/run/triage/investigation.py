@@ -12,18 +12,20 @@ from msgspec.structs import replace
 
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.conditions import Trigger
-from padcheck.validation.case.outcome import Effort, Outcome
+from padcheck.validation.case.outcome import ON_REPEAT, Effort, Kind, Outcome
 from padcheck.validation.generate.plan import Plan
 from padcheck.validation.generate.profile import profile
-from padcheck.validation.report.results import Original
+from padcheck.validation.report.results import Failure, Original
 from padcheck.validation.run.messages import Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.simulation import fits_simulator
 from padcheck.validation.run.tally import Group, Member
+from padcheck.validation.run.triage.clock import Deadline
 from padcheck.validation.run.triage.shrink import shrink
-from padcheck.validation.run.triage.trials import COSTLY_KINDS, Trials
+from padcheck.validation.run.triage.trials import COSTLY_KINDS, LARGE_ELEMENTS, Trials
 from padcheck.validation.run.triage.triggers import (
     FULL_PROOF,
+    LARGE_PROOF,
     SHORT_PROOF,
     SIMULATED_PROOF,
     TriggerSearch,
@@ -58,15 +60,17 @@ class Investigation:
         group: Group,
         plan: Plan,
         passes: Mapping[bool, Sequence[Case]],
-        allowance: Allowance,
         simulates: bool = False,
     ) -> None:
         self._pool, self._group, self._plan = pool, group, plan
-        self._passes, self._allowance, self._simulates = passes, allowance, simulates
+        self._passes, self._simulates = passes, simulates
+        # What the first look has shrunk the first failure to.
+        self._glimpsed: Case | None = None
         # How the failure in hand is run again.
         self._task = group.members[0].task
         self._first = group.members[0]
         self._target, self._kind = self._first.task.target, self._first.failure.kind
+        self._is_on_repeat = ON_REPEAT in self._first.failure.message
         self._triggers: list[Trigger] = []
         # The cases that shrinking tried, by whether they failed.
         self._shrunk_through: dict[bool, list[Case]] = {True: [], False: []}
@@ -74,10 +78,13 @@ class Investigation:
 
     @property
     def _passed(self) -> Sequence[Case]:
-        return self._passes[self._task.simulated]
+        """Most passes were never put to a second call, and so say nothing of a fault in that."""
+        return () if self._is_on_repeat else self._passes[self._task.simulated]
 
     def _one(self, case: Case, effort: Effort, patience: float | None = None) -> Outcome:
         waived, simulated = self._task.waived, self._task.simulated
+        if self._is_on_repeat:  # which only a careful run always makes
+            effort = max(effort, Effort.CAREFUL)
         task = Task(self._target, case.id, case, effort, patience)
         # The failure has shown on plain memory too, which saves asking that of every case.
         is_plain = self._kind in self._pool.start().targets[self._target].memory_may_cause
@@ -100,14 +107,28 @@ class Investigation:
         self._is_warm = False
         return [self._run(case, effort) for _ in range(times)]
 
-    def _steady(self, case: Case) -> Outcome | None:
+    def _steady(self, case: Case, effort: Effort = Effort.QUICK) -> Outcome | None:
         """The failure, if a fresh worker shows it every time or at least in the same way twice."""
         times = 1 if len(case.after) > _REPEATS else COSTLY_KINDS.get(self._kind, _REPEATS)
-        outcomes = self._fresh(case, times)
+        outcomes = self._fresh(case, times, effort)
         kinds = [outcome.kind for outcome in outcomes]
         if all(kinds) or (kinds[0] and kinds == [each.kind for each in self._fresh(case, times)]):
             return outcomes[0]
         return None
+
+    def first_look(self, seconds: float) -> Failure | None:
+        """The first failure, shrunk at once in the workers as they are. Nothing is proved of it."""
+        case = self._task.case
+        if self._kind in ("timeout", "build_error") or case.after:
+            return None
+        case = self._shrunk(case, self._kind, seconds)[-1].changed(name="")
+        outcome = self._run(case, Effort.THOROUGH)
+        if outcome.kind != self._kind:
+            return None
+        self._glimpsed = case
+        failure = replace(self._first.failure, id=case.id, case=case.to_raw())
+        failure.take(self._corroborated(outcome, case, self._group.members))
+        return failure
 
     def explain_only(self) -> None:
         member = min(self._group.members, key=Member.size)
@@ -118,21 +139,23 @@ class Investigation:
         triggers = (each.failure.trigger for each in self._group.members)
         member.failure.trigger = next(filter(None, triggers), None)
 
-    def investigate(self) -> None:
+    def investigate(self, allowance: Allowance) -> None:
         """Rewrites the group's failures in place: one is made distinct for each cause."""
-        left = sorted(self._group.members, key=Member.size)
+        left, self._allowance = sorted(self._group.members, key=Member.size), allowance
         unexplained: list[Member] = []
         while left and len(self._triggers) < _MAX_CAUSES:
             suspects = [left[0], *(x for x in left[1:] if x is self._first)]
-            found = next(self._steady_cases(suspects), None)
+            found = self._from_first_look(left) or self._from_scratch(suspects, left)
             if found is None:
                 if not unexplained:
                     self._mark_flaky(suspects, left)
                 return
             member, case, outcome = found
-            case, outcome = self._smallest(case, outcome, left)
             self._record(member, case, outcome)  # now, in case what follows is interrupted
-            trigger = self._trigger(case, left) if outcome.kind == self._kind else None
+            sought: Trigger | str = "it failed in another way when it ran again"
+            sought = self._trigger(case, left) if outcome.kind == self._kind else sought
+            trigger = sought if isinstance(sought, Trigger) else None
+            member.failure.no_trigger = "" if trigger else str(sought)
             left = [each for each in left if each is not member]
             if trigger:
                 self._triggers.append(trigger)
@@ -148,6 +171,23 @@ class Investigation:
                 return
             if not trigger and (self._kind in COSTLY_KINDS or case.after or self._fails_always):
                 return
+
+    def _from_first_look(self, left: Sequence[Member]) -> tuple[Member, Case, Outcome] | None:
+        case, self._glimpsed = self._glimpsed, None
+        # In the simulator a bad read may show in a smaller case.
+        if case is None or (self._kind == "out_of_bounds" and self._simulates):
+            return None
+        outcome = self._steady(case, Effort.THOROUGH)
+        if outcome is None or outcome.kind != self._kind:
+            return None
+        return self._first, case, self._corroborated(outcome, case, left)
+
+    def _from_scratch(
+        self, suspects: Sequence[Member], left: Sequence[Member]
+    ) -> tuple[Member, Case, Outcome] | None:
+        for member, case, outcome in self._steady_cases(suspects):
+            return member, *self._smallest(case, outcome, left)
+        return None
 
     def _likeness(self, member: Member, others: Sequence[Member]) -> int:
         def traits(case: Case) -> set[object]:
@@ -216,11 +256,7 @@ class Investigation:
             needed, pieces = (shorter, max(pieces - 1, 2)) if shorter else (needed, pieces * 2)
         return after(needed)
 
-    def _smallest(
-        self, case: Case, outcome: Outcome, left: Sequence[Member]
-    ) -> tuple[Case, Outcome]:
-        kind = outcome.kind
-
+    def _shrunk(self, case: Case, kind: Kind | None, seconds: float) -> list[Case]:
         def fails(smaller: Case) -> bool:
             """It must not slip into a cause that has been found already."""
             if self._is_inside(self._triggers, smaller):
@@ -230,8 +266,13 @@ class Investigation:
                 self._shrunk_through[ended.kind == self._kind].append(smaller)
             return ended.kind == kind
 
-        seconds = self._allowance.shrinking if len(case.after) <= _REPEATS else 0
-        chain = shrink(self._plan.resolve(case), fails, time.monotonic() + seconds)
+        return shrink(self._plan.resolve(case), fails, Deadline(seconds))
+
+    def _smallest(
+        self, case: Case, outcome: Outcome, left: Sequence[Member]
+    ) -> tuple[Case, Outcome]:
+        kind = outcome.kind
+        chain = self._shrunk(case, kind, self._allowance.shrinking * (len(case.after) <= _REPEATS))
         # The worker had seen other cases, so a smaller case must prove itself in a fresh one.
         effort = Effort.QUICK if kind in ("timeout", "build_error") else Effort.THOROUGH
         for smaller in [*chain[:0:-1][:_FALLBACKS], *([case] if effort else [])]:
@@ -263,12 +304,17 @@ class Investigation:
         failure.take(outcome)
         failure.distinct = True
 
-    def _trigger(self, case: Case, left: Sequence[Member]) -> Trigger | None:
-        seconds = self._allowance.trigger * (_COSTLY_SEARCH if self._kind in COSTLY_KINDS else 1)
-        deadline = min(time.monotonic() + seconds, self._allowance.end)
-        if case.after or case.expect == "reject" or time.monotonic() >= deadline:
-            return None
-        proof = SHORT_PROOF if self._kind in COSTLY_KINDS else FULL_PROOF
+    def _trigger(self, case: Case, left: Sequence[Member]) -> Trigger | str:
+        """The trigger, or why there is none."""
+        is_large = case.elements > LARGE_ELEMENTS
+        is_costly = self._kind in COSTLY_KINDS
+        seconds = self._allowance.trigger * (_COSTLY_SEARCH if is_costly or is_large else 1)
+        deadline = Deadline(seconds, self._allowance.end)
+        if case.after or case.expect == "reject":
+            return "it needs the calls before it" if case.after else "the call is an invalid one"
+        if deadline.is_past():
+            return "there was no time for a search; see --trigger-time and --time"
+        proof = SHORT_PROOF if is_costly else LARGE_PROOF if is_large else FULL_PROOF
         plan = dataclasses.replace(
             self._plan, simulated=self._plan.simulated or self._task.simulated
         )

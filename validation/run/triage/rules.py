@@ -20,7 +20,7 @@ _BEAM = 8
 _REFINED = 4
 # A condition must earn its place by this share of the failures. Each setback makes it dearer.
 _PRICE, _MAX_PRICE, _INFLATION = 0.02, 0.35, 2.2
-# What it costs that a rule takes in passes on the plea of equal elements.
+# The penalty for covering passing cases whose equal values may hide the fault.
 _DOUBT = 0.1
 
 

@@ -17,7 +17,6 @@ from __future__ import annotations
 
 import dataclasses
 import random
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,6 +28,7 @@ from padcheck.validation.generate.edits import (
     Edits,
 )
 from padcheck.validation.ops.resolved import ResolvedCase
+from padcheck.validation.run.triage.clock import Deadline
 
 _WALKS = 60
 
@@ -68,14 +68,14 @@ def _candidates(edits: Edits, start: ResolvedCase, chance: random.Random) -> Ite
             yield (reached := step(edit, reached.case) or reached)
 
 
-def shrink(start: ResolvedCase, fails: Callable[[Case], bool], deadline: float) -> list[Case]:
+def shrink(start: ResolvedCase, fails: Callable[[Case], bool], deadline: Deadline) -> list[Case]:
     """Ever smaller cases that fail, beginning with this one."""
     chain, tried, chance = [start.case], {start.case.id}, random.Random(start.case.id)
     edits, is_smaller = Edits(start.operator, start.domain), start.case.expect != "reject"
     while is_smaller:
         current, is_smaller = complexity(start.case), False
         for candidate in _candidates(edits, start, chance):
-            if time.monotonic() > deadline:
+            if deadline.is_past():
                 break
             if (case_id := candidate.case.id) not in tried:
                 tried.add(case_id)

@@ -1,6 +1,7 @@
 """Examples as a table with a row for each member, and conditions as bit masks of its rows."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -12,8 +13,12 @@ from padcheck.validation.case.conditions import Condition, Profile
 from padcheck.validation.case.features import Measure
 from padcheck.validation.ops.resolved import ResolvedCase
 
-_DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128, 256)
+_DIVISORS = (2, 3, 4, 8, 16, 32, 64, 128, 256, 1024, 4096)
+# These count or number axes. No kernel asks whether such a number is odd.
+_OF_AXES = re.compile(r"(\w+ )?rank|.*axis|.*(number|from the end)|(axes touched by|depth of) .*")
 _DIVISORS_WITH_RANGES = (4, 8, 16, 32)
+# No kernel can see these measures, so a condition on one is a coincidence.
+_UNSEEN = "data", "source allocation in bytes"
 _COARSE_BOUNDS = 8
 _MAX_LISTED = 6
 # A condition on a member is harder to read than one on the whole case.
@@ -68,7 +73,7 @@ class Table:
 
     def __init__(self, seed: Example, examples: Sequence[Example]) -> None:
         names = itertools.chain(seed.profile.whole, *seed.profile.members)
-        self._having: dict[str, dict[Measure, int]] = {name: {} for name in names}
+        self._having: dict[str, dict[Measure, int]] = {x: {} for x in names if x not in _UNSEEN}
         self._places = {name: place for place, name in enumerate(self._having)}
         by_verdict, self._spare, row = dict.fromkeys(Verdict, 0), 0, 1
         for example in seed, *(each for each in examples if each is not seed):
@@ -130,7 +135,7 @@ class Table:
         elif not isinstance(failed[0], bool):
             numbers = {int(value): rows for value, rows in having.items()}
             yield from self._bounds(name, numbers)
-            yield from self._remainders(name, numbers)
+            yield from () if _OF_AXES.fullmatch(name) else self._remainders(name, numbers)
             for value in {0, 1}.intersection(numbers):
                 yield _Offer(Condition(name, none_of=(value,)), measured - numbers[value], 1.25)
             if 1 < len(failed) <= 3:
@@ -164,10 +169,15 @@ class Table:
                 rows[value % divisor] |= where
             if divisor > 2:
                 yield _Offer(Condition(name, not_multiple_of=divisor), sum(rows[1:]), 1.15)
-            for rest in (rest for rest in range(divisor) if rows[rest] & self.seed):
+            # Kernels branch on a whole number of vectors, on one more or less, or on a long tail.
+            for rest in (rest for rest in {0, 1, divisor - 1} if rows[rest] & self.seed):
                 condition = Condition(name, multiple_of=divisor, remainder=rest)
-                yield _Offer(condition, rows[rest], 1.3 if rest and divisor > 2 else 1.15)
+                yield _Offer(condition, rows[rest], 1.4 if rest and divisor > 2 else 1.15)
             failed = [rest for rest in range(divisor) if rows[rest] & self.failing]
-            if divisor in _DIVISORS_WITH_RANGES and len(failed) > 1:
-                condition = Condition(name, multiple_of=divisor, remainder=(failed[0], failed[-1]))
-                yield _Offer(condition, sum(rows[failed[0] : failed[-1] + 1]), 1.7)
+            if divisor in _DIVISORS_WITH_RANGES and failed:
+                rests = failed[0] if len(failed) == 1 else (failed[0], failed[-1])
+                condition = Condition(name, multiple_of=divisor, remainder=rests)
+                is_tail = failed[0] == 1 or failed[-1] == divisor - 1 or divisor == 4
+                yield _Offer(
+                    condition, sum(rows[failed[0] : failed[-1] + 1]), 1.7 if is_tail else 2.4
+                )

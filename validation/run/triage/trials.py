@@ -15,6 +15,10 @@ from padcheck.validation.run.triage.table import Example, Verdict
 COSTLY_KINDS: dict[Kind, int] = {"timeout": 1, "crash": 2, "out_of_bounds": 2, "build_error": 1}
 
 
+# The data of a larger case is not looked at, since that would take longer than running it.
+LARGE_ELEMENTS = 1 << 16
+
+
 class Trials:
     """Of failures of one `kind`. Cases inside the `earlier` triggers have their cause already, and
     tell nothing of this one."""
@@ -34,7 +38,7 @@ class Trials:
     def seed(self, case: Case) -> Example:
         self._seen.add(case.id)
         resolved = self._plan.resolve(case)
-        self.examples.append(Example(resolved, profile(resolved), Verdict.FAILS))
+        self.examples.append(Example(resolved, profile(resolved, LARGE_ELEMENTS), Verdict.FAILS))
         return self.examples[-1]
 
     def fresh(self, resolved: ResolvedCase | None) -> Example | None:
@@ -44,7 +48,7 @@ class Trials:
         if (case_id := resolved.case.id) in self._seen:
             return None
         self._seen.add(case_id)
-        found = profile(resolved)
+        found = profile(resolved, LARGE_ELEMENTS)
         is_explained = any(trigger.holds(found) for trigger in self._earlier)
         return None if is_explained else Example(resolved, found)
 

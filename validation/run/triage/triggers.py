@@ -1,16 +1,31 @@
-"""Finds a failure's trigger by experiment: guess, try fresh cases on both sides, guess again."""
+"""Finds a failure's trigger by experiment: guess, try fresh cases on both sides, guess again.
+
+A case's *profile* is all that can be measured of it, such as its width or its mode. A *rule* is a
+few conditions on those measures, and a case is *inside* it if all of them hold. A *trigger* is a
+rule inside which every case fails. A baseline waives whatever is inside one, so a rule that is too
+wide hides other faults, and no trigger is better than a wrong one.
+
+Each round learns the simplest rule that fits the cases seen so far (rules.py), and then runs the
+cases most likely to refute it (candidates.py): novel ones inside, and ones that miss exactly one
+condition. A pass inside ends a rule. A failure outside widens it. A rule is proved when enough new
+cases have failed inside, a case has passed just outside each condition, no earlier pass is inside,
+and it holds among cases that were made without a look at the failure, since variations of one case
+share its accidents.
+"""
 
 import itertools
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from padcheck.validation.case.case import Case
-from padcheck.validation.case.conditions import Trigger, unmet
+from padcheck.validation.case.conditions import Condition, Trigger, unmet
 from padcheck.validation.generate.plan import Plan
 from padcheck.validation.run.triage.candidates import Candidates, may_lie_inside
+from padcheck.validation.run.triage.clock import Deadline
 from padcheck.validation.run.triage.rules import Rule, learn
 from padcheck.validation.run.triage.table import Example, Verdict
 from padcheck.validation.run.triage.trials import Trials
@@ -44,7 +59,9 @@ class Proof(NamedTuple):
     independent: int = 0
 
 
-FULL_PROOF = Proof(300, 100, 10, 2, 6000)
+FULL_PROOF = Proof(120, 60, 10, 2, 1000)
+# Where each case is large.
+LARGE_PROOF = Proof(60, 30, 10, 2, 400)
 SIMULATED_PROOF = Proof(80, 40, 10, 2)
 # Where each failure costs a worker or a timeout.
 SHORT_PROOF = Proof(14, 10, 6, 1)
@@ -83,20 +100,19 @@ class TriggerSearch:
         self._refuted: list[int] = []
 
     def find(
-        self, failed: Sequence[Case], passed: Sequence[Case], deadline: float
-    ) -> Trigger | None:
-        """None if no trigger is confirmed in time."""
+        self, failed: Sequence[Case], passed: Sequence[Case], deadline: Deadline
+    ) -> Trigger | str:
+        """The trigger, or why there is none."""
         for cases, fails, most in (failed, True, _KNOWN_FAILURES), (passed, False, _KNOWN_PASSES):
             small = [case for case in cases if case.elements <= self._candidates.most]
             known = self._trials.recall(_sample(small, most), fails)
             self._studied |= dict.fromkeys(known[:: len(known) // _FIRST_STUDIED + 1])
-        now = time.monotonic()
-        widening_ends = now + _TIME_FOR_WIDENING * (deadline - now)
         is_settled = has_rule = False
-        while time.monotonic() < deadline:
-            if not self._claim or (not is_settled and time.monotonic() < widening_ends):
+        while not deadline.is_past():
+            if not self._claim or not (is_settled or deadline.is_past(_TIME_FOR_WIDENING)):
                 if (guess := self._guess(self._rule if has_rule else None)) is None:
-                    break
+                    cause = "no few conditions tell the failing cases from the passing ones"
+                    return self._widest_so_far() or cause
                 is_settled, has_rule = not self._adopt(guess), True
             claim = self._claim
             if claim and self._is_proved(claim, self._proof.inside, self._proof.outside):
@@ -108,7 +124,8 @@ class TriggerSearch:
                 if is_settled:
                     return self._trigger(self._rule)
             is_settled = not self._round(deadline)
-        return self._widest_so_far()
+        tried = f"{len(self._trials.examples):,} cases"
+        return self._widest_so_far() or f"none was proved by {tried}; --trigger-time allows more"
 
     @property
     def _claim(self) -> _Claim | None:
@@ -142,8 +159,19 @@ class TriggerSearch:
         examples = self._trials.examples
         return [x for x in examples if x.verdict is verdict and not unmet(rule, x.profile)]
 
+    def _rounded(self, rule: Rule, at: int) -> Condition:
+        """A lower bound that is a hair over a power of two is that, if no pass lies between."""
+        least = rule[at].at_least or 0
+        power = 1 << max(least.bit_length() - 1, 0)
+        for bound in (power, power + 1) if 1 < least - power <= power // 8 else ():
+            wider = replace(rule[at], at_least=bound)
+            if not self._inside_with(Verdict.PASSES, (*rule[:at], wider, *rule[at + 1 :])):
+                return wider
+        return rule[at]
+
     def _trigger(self, rule: Rule) -> Trigger:
-        return Trigger.of(rule, bool(self._inside_with(Verdict.HIDDEN, rule)))
+        rounded = tuple(self._rounded(rule, at) for at in range(len(rule)))
+        return Trigger.of(rounded, bool(self._inside_with(Verdict.HIDDEN, rule)))
 
     def _guess(self, standing: Rule | None) -> Rule | None:
         """A rule with no pass inside, of all that were seen."""
@@ -192,9 +220,9 @@ class TriggerSearch:
         others = (rule[:at] + rule[at + 1 :] for at in range(len(rule)))
         return all(sum(not unmet(x, each) for each in near) >= outside for x in others)
 
-    def _audit(self, claim: _Claim, deadline: float) -> None:
-        """Variations of failures share their accidents. Strangers find what a rule overlooks."""
-        while claim.independent < self._proof.independent and time.monotonic() < deadline:
+    def _audit(self, claim: _Claim, deadline: Deadline) -> None:
+        """Variations of failures are correlated, so independent cases are tried too."""
+        while claim.independent < self._proof.independent and not deadline.is_past():
             claim.independent += 1
             if (example := self._candidates.independent_case()) and self._trials.run(example):
                 self._judge_claims(example)
@@ -214,13 +242,13 @@ class TriggerSearch:
             for claim in claims:
                 claim.confirmed += 1
 
-    def _round(self, deadline: float) -> int:
+    def _round(self, deadline: Deadline) -> int:
         """Tries cases inside the rule, and with one condition unmet. Counts the surprises."""
         surprises = 0
-        inside = math.ceil(self._proof.inside / 5)
+        inside = math.ceil(self._proof.inside / 3)
         outside = _TRIED_OUTSIDE if self._proof is not SHORT_PROOF else 4
-        for example, is_inside, is_novel in self._candidates.round(inside, outside, deadline):
-            if time.monotonic() > deadline or surprises >= _SURPRISES_IN_A_ROUND:
+        for example, is_inside, is_novel in self._candidates.round(inside, outside):
+            if deadline.is_past() or surprises >= _SURPRISES_IN_A_ROUND:
                 break
             if not self._trials.run(example):
                 continue

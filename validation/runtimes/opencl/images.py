@@ -85,6 +85,10 @@ class WithImages(Wrapping):
         cl.enqueue_copy(self.queue, content, image, origin=(0, 0), region=image.shape)
         return content
 
+    def start(self) -> None:
+        self._inner.waived = self.waived
+        super().start()
+
     def allocation(self, block: int) -> Any:
         return self._images.get(block) or self._inner.allocation(block)
 
