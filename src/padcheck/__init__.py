@@ -16,6 +16,8 @@ if TYPE_CHECKING:
         operator,
         target,
     )
+    from padcheck.validation.targets.libraries.torch_backends import torch_backend
+    from padcheck.validation.targets.models import model_targets
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,11 +32,13 @@ __all__ = [
     "device",
     "function_target",
     "kernel_target",
+    "model_targets",
     "operands",
     "operator",
     "reference",
     "strategies",
     "target",
+    "torch_backend",
 ]
 
 _HOMES = {
@@ -47,6 +51,8 @@ _HOMES = {
     "command_target": "validation.targets.declaring",
     "function_target": "validation.targets.declaring",
     "kernel_target": "validation.targets.declaring",
+    "model_targets": "validation.targets.models",
+    "torch_backend": "validation.targets.libraries.torch_backends",
     "operator": "validation.targets.declaring",
     "target": "validation.targets.declaring",
 }

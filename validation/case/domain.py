@@ -39,6 +39,13 @@ def freedom_needed(view: Layout) -> int:
     return 1
 
 
+class Membership(msgspec.Struct, frozen=True):
+    """Of a target that is one of a back end's. One that `is_named` in `ops` must be supported."""
+
+    name: str
+    is_named: bool = False
+
+
 class Domain(msgspec.Struct, frozen=True):
     """The cases that a target takes. Most fields are its arguments of the same names."""
 
@@ -108,6 +115,21 @@ class Domain(msgspec.Struct, frozen=True):
             longest = max(map(len, self.choices.values()))
             rows = [tuple(v[i % len(v)] for v in self.choices.values()) for i in range(longest)]
         return [dict(zip(self.choices, row, strict=True)) for row in rows]
+
+    def in_words(self) -> list[str]:
+        lists: dict[str, Any] = {"types": self.dtypes, "ranks": self.ranks, "axes": self.axis_names}
+        lists |= {**self.choices, **self.arguments, **self.dims, **self.variants}
+        lists |= {"acts on axes": self.acts_on, "inputs": self.input_counts, "with": self.options}
+        words = [
+            f"{name} {values if isinstance(values, range) else ', '.join(map(str, values))}"
+            for name, values in lists.items()
+            if values
+        ]
+        views = "dense tensors", "pitched views", "views with no negative stride", "any views"
+        limits = {"extents": self.max_extent, "bytes": self.max_bytes}
+        words += [f"{name} up to {most:,}" for name, most in limits.items() if most]
+        words += dict.fromkeys(f"packed as {packed.pattern}" for packed in self.packed.values())
+        return [*words, views[FREEDOMS.index(self.strided)]]
 
     def left_out(self, whole: Domain) -> list[str]:
         """What the whole operator has and this domain lacks, for the summary."""

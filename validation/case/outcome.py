@@ -96,6 +96,10 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     tolerated: tuple[str, ...] = ()
     # The variants that need more local memory or larger groups than the device has.
     over_limits: tuple[str, ...] = ()
+    # Whether it launched a Triton kernel.
+    is_launched: bool = False
+    # By suffix, the files that were asked for in place of a check.
+    files: dict[str, bytes] = {}
     # Of a failing case of a user's operator, with the measures that take its model.
     profile: Profile | None = None
 

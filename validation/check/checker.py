@@ -43,6 +43,8 @@ from padcheck.validation.targets.target import Run, Target
 
 STREAM_FROM_BYTES = 64 << 20
 _MAX_HELD_BYTES = 1 << 30
+# The byte in a tensor that a target allocates and leaves unwritten, and the inverted one.
+_OWN_POISON = 0xA5, 0x5A
 _MAX_EXPLAINED_ELEMENTS = 1 << 22
 # One case in so many is also run again at the same addresses, as every careful one is.
 _REPEATED_ONE_IN, _MAX_REPEATED_BYTES = 4, 1 << 20
@@ -326,9 +328,9 @@ class Checker:
                 runtime.write(piece.block, piece.offset, piece.before)
             runtime.start()
         if not expectation.resolved.has_bad_index:
-            self._call(run)
+            self._call(run, inverted)
         else:
-            self._call_to_be_refused(run)
+            self._call_to_be_refused(run, inverted)
             if self.is_broken:  # by its assert, after which nothing can be read
                 return None
         with self._charged(is_target=False):
@@ -341,20 +343,25 @@ class Checker:
                         raise failed
                     pieces = expectation.pieces(margins, inverted)
                     after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
-                    return Mismatch(expectation, margins, pieces, after, self._waived)
+                    own = (
+                        _OWN_POISON[inverted] if self.runtime.abilities.guards_allocations else None
+                    )
+                    return Mismatch(expectation, margins, pieces, after, self._waived, own)
         return None
 
-    def _call(self, run: Run) -> None:
+    def _call(self, run: Run, inverted: bool) -> None:
         with self._charged():
             try:
-                run.launch()
+                with self.runtime.guarding(_OWN_POISON[inverted]):
+                    finish = run.launch()
+                run.keep(finish)
             finally:
                 self._returned()
             self.runtime.wait()
 
-    def _call_to_be_refused(self, run: Run) -> None:
+    def _call_to_be_refused(self, run: Run, inverted: bool) -> None:
         try:
-            self._call(run)
+            self._call(run, inverted)
         except Failed as failed:
             is_assert = failed.kind == "crash" and "assert" in failed.message.lower()
             if failed.kind != "error" and not is_assert:
@@ -386,6 +393,8 @@ class Checker:
     def bad_access(self, address: int) -> Outcome:
         """What a segmentation fault at this address means for the case that is running."""
         hit = self.runtime.guard_at(address)
+        if message := self.runtime.own_guard_hit(address):
+            return failure("out_of_bounds", message)
         if hit is None or self.resolved is None:
             return failure("crash", f"segmentation fault at address {address:#x}")
         return failure("out_of_bounds", self.resolved.blocks[hit[0]].guard_message(hit[1]))

@@ -43,7 +43,8 @@ class OutputFaults:
 
 class Mismatch:
     """`outside` has, for each block, the addresses that had to keep their bytes and did not.
-    Faults of the `waived` kinds are left out."""
+    Faults of the `waived` kinds are left out. `own_poison` is the byte in what the target has
+    allocated itself and not written."""
 
     def __init__(
         self,
@@ -52,6 +53,7 @@ class Mismatch:
         pieces: Sequence[Piece],
         after: Sequence[Array],
         waived: Collection[Kind] = (),
+        own_poison: int | None = None,
     ) -> None:
         self.memory, self.resolved, self._waived = memory, memory.resolved, waived
         self.images: list[Image] = []
@@ -73,7 +75,10 @@ class Mismatch:
             expected, actual, before = (
                 image.view(output.box, each) for each in (image.wanted, image.after, image.before)
             )
-            self.outputs.append(OutputFaults(number, expected, actual, wrong, actual == before))
+            untouched = actual == before
+            if own_poison is not None:
+                untouched |= actual == int.from_bytes([own_poison] * actual.itemsize)
+            self.outputs.append(OutputFaults(number, expected, actual, wrong, untouched))
             self._to_write += wrong.size if to_write is None else int(to_write.sum())
         self.outside = {
             block: np.flatnonzero(differs) - self.images[block].front

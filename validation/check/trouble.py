@@ -21,7 +21,7 @@ def shortage(error: BaseException | None) -> str | None:
     """What ran out, if this exception or one behind it says that something did."""
     for _ in range(8):
         if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
-            return "there was not enough free memory"
+            return "there was not enough free memory, address space or mappings"
         if isinstance(error, OSError) and error.errno in _SHORTAGES:
             return f"the machine ran short: {error.strerror}"
         error = error and error.__cause__

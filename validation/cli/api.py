@@ -14,12 +14,14 @@ from padcheck.validation.case.errors import BadInput, CheckFailed, CheckIncomple
 from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile, Operators, parse_cases
+from padcheck.validation.ops.inside import admitted
 from padcheck.validation.report.results import Failure
 from padcheck.validation.report.text import failure_screen
 from padcheck.validation.run.messages import Setup, Source, Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.session import DEFAULT_TIMEOUT
 from padcheck.validation.run.simulation import fits_simulator, simulator_has_judged
+from padcheck.validation.targets.family import Family
 from padcheck.validation.targets.loading import Spec
 from padcheck.validation.targets.own import OWN
 from padcheck.validation.targets.sending import Sent
@@ -62,7 +64,7 @@ class _Workers:
 _workers = _Workers()
 
 
-def _source(target: Target | str | None) -> Source:
+def _source(target: Target | Family | str | None) -> Source:
     if target is None or isinstance(target, str | os.PathLike):
         return Spec.parse(OWN if target is None else os.fspath(target))
     if not isinstance(target, Target):
@@ -99,7 +101,7 @@ def _require_pass(name: str, task: Task, outcome: Outcome) -> None:
 
 def check(
     case: Cases,
-    target: Target | str | None = None,
+    target: Target | Family | str | None = None,
     *,
     device: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -112,6 +114,14 @@ def check(
     also run in the `simulator`, with a warning where that cannot judge them.
     """
     __tracebackhide__ = True
+    if isinstance(target, Family):
+        for each in _parsed(case, OPERATORS):
+            members = [x for x in target if admitted(x.operator, x.domain, each)]
+            if not members:
+                raise CheckIncomplete(f"no target of the back end takes {each.to_json()}")
+            for member in members:
+                check(each.to_json(), member, device=device, timeout=timeout)
+        return
     source, cases = _source(target), None
     if isinstance(target, Target):
         cases = _parsed(case, OPERATORS | {target.operator.name: target.operator})

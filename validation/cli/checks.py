@@ -8,14 +8,16 @@ import json
 import os
 import secrets
 import shlex
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.errors import BadInput, Exit, Unavailable
+from padcheck.validation.case.json_files import write_file
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say, show_results
 from padcheck.validation.cli.outputs import OutputKind, Outputs, require_writable
@@ -23,9 +25,10 @@ from padcheck.validation.generate.plan import Level
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile, Operators, case_path, write_case
 from padcheck.validation.report.baseline import BaselineFile, write_baseline
+from padcheck.validation.report.redaction import encodable
 from padcheck.validation.report.results import Failure, Results, read_results
 from padcheck.validation.run import journal as journals
-from padcheck.validation.run.scheduler import Budget, Scheduler, replay_scheduler
+from padcheck.validation.run.scheduler import Scheduler, replay_scheduler
 from padcheck.validation.run.session import (
     DEFAULT_MAX_FAILURES,
     DEFAULT_TIMEOUT,
@@ -36,6 +39,7 @@ from padcheck.validation.run.session import (
 )
 from padcheck.validation.runtimes.opencl.drivers import SIMULATOR
 from padcheck.validation.runtimes.runtime import DeviceInfo
+from padcheck.validation.targets.scripts.script import SUFFIXES, Wanted
 
 _MAX_REPLAY_SCREENS = 10
 _MAX_SAVED_REPLAYED = 200
@@ -153,6 +157,50 @@ def _save_failures(session: Session, folder: Path) -> None:
                 say(f"warning: {error}")
             else:
                 failure.replay = _replay_command(session, failure, path)
+                _save_model(session, failure, path)
+
+
+def _save_model(session: Session, failure: Failure, path: Path) -> None:
+    if (
+        any(x.family and x.name == failure.target for x in session.targets)
+        and not session.results.interrupted
+    ):
+        try:
+            for suffix, content in session.exported(failure, Wanted()).items():
+                write_file(path.with_suffix(suffix), content)
+        except Unavailable as error:
+            say(f"warning: {error}")
+
+
+def _write_script(session: Session, path: Path) -> None:
+    """Of the first failure."""
+    if not session.results.failures:
+        say("no script was written, since no case failed")
+        return
+    failure = session.results.failures[0]
+    wanted = Wanted(path.stem, failure.kind, failure.message.partition("\n")[0])
+    for suffix, content in session.exported(failure, wanted).items():
+        write_file(path.with_suffix(suffix), content)
+        say(f"wrote {path.with_suffix(suffix)}")
+
+
+def _repeat_command(name: str, options: dict[str, Any]) -> str:
+    words = ["padcheck", name]
+    for option, given in options.items():
+        for value in given if isinstance(given, list) else [given] * (given not in (None, False)):
+            words += [f"--{option}", *[_relative(str(value))] * (value is not True)]
+    return shlex.join(words)
+
+
+def _revisions(settings: Settings) -> list[str]:
+    """Of each git repository that holds a target's file."""
+    found: dict[str, None] = {}
+    for path in filter(None, (source.path for source in settings.setup.sources)):
+        command = "git", "-C", path.parent, "describe", "--always", "--dirty", "--tags"
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            told = subprocess.run(command, capture_output=True, check=True, timeout=10)
+            found[encodable(f"{path.name}: {told.stdout.decode(errors='replace').strip()}")] = None
+    return list(found)
 
 
 def run(
@@ -170,12 +218,8 @@ def run(
         Path | None, typer.Option(help="Run to the end, and write every failure to this baseline.")
     ] = None,
     shard: o.ShardText = "1/1",
-    cases: Annotated[
-        int | None, typer.Option(min=1, help="Only the first cases of each target's plan.")
-    ] = None,
-    time: Annotated[
-        float | None, typer.Option(help="Stop after these seconds, shared between the targets.")
-    ] = None,
+    cases: o.Cases = None,
+    time: o.Seconds = None,
     out: o.FailuresDir = o.DEFAULT_OUT,
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
@@ -261,9 +305,20 @@ def replay(
     json_file: o.JsonFile = None,
     junit: o.JunitFile = None,
     no_simulator: o.NoSimulator = False,
+    script: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.py", help="Write the failure as a program that needs no padcheck."
+        ),
+    ] = None,
     verbose: o.Verbose = False,
 ) -> int:
     """Run exactly these cases, against every guard and kernel variant."""
+    if script:
+        require_writable(script)
+        taken = [x for suffix in SUFFIXES if os.path.lexists(x := script.with_suffix(suffix))]
+        if script.suffix != ".py" or taken:
+            raise BadInput(f"{(*taken, script)[0]}: --script takes a new name that ends in .py")
     settings = o.settings(device, target, op, 0, jobs, timeout, 0, no_simulator=no_simulator)
     settings = dataclasses.replace(settings, finds_every_kind=True)
     outputs = Outputs({"results": json_file, "junit": junit}, files)
@@ -289,6 +344,8 @@ def replay(
         outputs.remove_earlier()
         command.meter.start(total=len(cases))
         session.check(replay_scheduler(session.tally, cases))
+        if script:
+            _write_script(session, script)
 
     results = command.conduct(work, prepare)
     return command.end(results, every_failure=len(results.failures) <= _MAX_REPLAY_SCREENS)
@@ -311,6 +368,10 @@ def qualify(
     trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
     baseline: o.BaselineFile = None,
     shard: o.ShardText = "1/1",
+    cases: o.Cases = None,
+    time: o.Seconds = None,
+    title: o.Title = "",
+    meta: o.Meta = None,
     no_simulator: o.NoSimulator = False,
     verbose: o.Verbose = False,
 ) -> int:
@@ -318,7 +379,18 @@ def qualify(
     settings = o.settings(
         device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time, no_simulator
     )
-    part = o.parse_shard(shard)
+    part, budget, fields = o.parse_shard(shard), o.budget(cases, time), o.meta_fields(meta)
+    repeated: dict[str, Any] = {
+        "level": level.value,
+        "target": target,
+        "op": op,
+        "device": device,
+        "seed": seed,
+    }
+    repeated |= {"cases": cases, "time": time, "baseline": baseline, "no-simulator": no_simulator}
+    repeat = _repeat_command(
+        "qualify", repeated | {"shard": shard if part.of > 1 else None, "out": "DIR"}
+    )
     require_writable(out, is_folder=True)
     log, _, _, page = paths = [out / name for name in _QUALIFY_FILES.values()]
     if resume and overwrite:
@@ -332,12 +404,18 @@ def qualify(
     command = _Command("qualify", settings, outputs, verbose)
 
     def work(session: Session) -> None:
-        scheduler = session.plan_scheduler(level, part, Budget())
+        scheduler = session.plan_scheduler(level, part, budget)
+        results = session.results
+        results.title, results.meta, results.repeat = encodable(title), fields, repeat
+        results.revisions = _revisions(settings)
         with contextlib.closing(journals.Journal(log, session.pool.ledger)) as journal:
             journal.begin(_header(session), resume)
             for failure in earlier:
                 if failure.replay:
-                    _saved_as(out / "failures", failure).unlink(missing_ok=True)
+                    for suffix in ".json", ".onnx", ".tflite":
+                        _saved_as(out / "failures", failure).with_suffix(suffix).unlink(
+                            missing_ok=True
+                        )
             command.meter.start(total=scheduler.total)
             command.check(session, scheduler, out / "failures", journal)
 

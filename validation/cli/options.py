@@ -13,6 +13,7 @@ from padcheck.validation.case.errors import BadInput, unknown
 from padcheck.validation.generate.plan import Level
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.report import baseline as baselines
+from padcheck.validation.report.redaction import encodable
 from padcheck.validation.run.messages import Setup
 from padcheck.validation.run.scheduler import Budget, Shard
 from padcheck.validation.run.session import DEFAULT_TRIGGER_SECONDS, Settings
@@ -134,3 +135,25 @@ def settings(
         trigger_time and require_seconds("--trigger-time", trigger_time),
         simulates=not no_simulator,
     )
+
+
+Cases = Annotated[
+    int | None, typer.Option(min=1, help="Only the first cases of each target's plan.")
+]
+Seconds = Annotated[
+    float | None, typer.Option(help="Stop after these seconds, shared between the targets.")
+]
+Title = Annotated[str, typer.Option(metavar="TEXT", help="The report's title.")]
+Meta = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="A field for the report. Repeatable.")
+]
+
+
+def meta_fields(pairs: Sequence[str] | None) -> dict[str, str]:
+    fields = {}
+    for pair in pairs or ():
+        key, equals, value = encodable(pair).partition("=")
+        if not (equals and key.strip()) or key.strip() in fields:
+            raise BadInput(f"--meta takes KEY=VALUE, each key once, not {pair!r}")
+        fields[key.strip()] = value.strip()
+    return fields

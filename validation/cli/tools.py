@@ -12,6 +12,7 @@ from padcheck.validation.cli.console import say, show_results
 from padcheck.validation.cli.outputs import Outputs, require_writable
 from padcheck.validation.report.baseline import BaselineFile, write_baseline
 from padcheck.validation.report.merge import merge
+from padcheck.validation.report.redaction import encodable
 from padcheck.validation.report.results import read_results
 from padcheck.validation.report.text import headline, table
 from padcheck.validation.run.messages import Setup
@@ -84,6 +85,8 @@ def report(
     save_baseline: Annotated[
         Path | None, typer.Option(help="Write the failures as a baseline.")
     ] = None,
+    title: o.Title = "",
+    meta: o.Meta = None,
     verbose: o.Verbose = False,
 ) -> int:
     """Merge shards, and set several devices side by side. Exits with the worst verdict."""
@@ -92,6 +95,11 @@ def report(
     )
     earlier = [BaselineFile(path) for path in [outputs.earlier("baseline")] if path]
     runs = merge([(path, read_results(path)) for path in files])
+    for results in runs:
+        results.title, results.meta = (
+            encodable(title) or results.title,
+            results.meta | o.meta_fields(meta),
+        )
     if len(runs) > 1 and (json_file or save_baseline):
         raise BadInput(
             f"--json and --save-baseline hold one run, but these files are of {len(runs)}"

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.json_files import write_file
-from padcheck.validation.report.results import Counts, Results
+from padcheck.validation.report.results import Counts, Results, Subject
 from padcheck.validation.report.text import (
     LEGEND,
     case_text,
@@ -16,6 +17,7 @@ from padcheck.validation.report.text import (
     printable,
     remarks,
     scope,
+    simulation_text,
     what_happened,
 )
 
@@ -35,6 +37,51 @@ def _side_by_side(runs: Sequence[Results]) -> dict[str, dict[int, Counts]]:
             for mode in modes_of(subject):
                 rows.setdefault(f"{subject.label} {mode}", {})[column] = subject.total(mode)
     return rows
+
+
+class _Row(NamedTuple):
+    """Of the first screen: one operator of one target, with its counts by type."""
+
+    subject: Subject
+    by_type: dict[str, Counts]
+
+
+def _support(results: Results) -> tuple[list[DataType], list[_Row]]:
+    """The types that any case had, and the rows."""
+    rows = [_Row(subject, {}) for subject in results.subjects]
+    for subject, by_type in rows:
+        for cell in subject.cells:
+            by_type.setdefault(cell.dtype, Counts()).add(cell)
+    seen = {name for subject, by_type in rows for name in (*by_type, *subject.dropped_types)}
+    return [dtype for dtype in DataType if dtype in seen], rows
+
+
+def _tested(results: Results) -> str:
+    names = (
+        subject.family.name if subject.family else subject.target for subject in results.subjects
+    )
+    return ", ".join(dict.fromkeys(names)) or "nothing"
+
+
+def _checks(results: Results) -> list[tuple[str, str]]:
+    """Each kind of check, and how far it was made."""
+    simulates = any(subject.simulator for subject in results.subjects)
+    races = "not checked: that takes the simulator, and OpenCL kernels that padcheck launches"
+    if simulates or results.device.type == "simulator":
+        races = simulation_text(results.simulation) if simulates else "checked in the simulator"
+    plan = results.plan
+    is_cut = any(x.coverage and x.coverage.is_cut_by_budget for x in results.subjects)
+    return [
+        ("Values", "every element, bit for bit, against the golden model, but for any tolerance"),
+        ("Accesses to memory", results.memory_check),
+        ("Races", races),
+        ("Dense tensors over 2 GiB", "checked" if plan and plan.level == "huge" else "not checked"),
+        (
+            "The whole plan",
+            "run" if plan and not (is_cut or results.unfinished or plan.shards > 1) else "not run",
+        ),
+        ("Speed", "not measured"),
+    ]
 
 
 def write_html(path: Path, runs: Sequence[Results]) -> None:
@@ -57,7 +104,9 @@ def write_html(path: Path, runs: Sequence[Results]) -> None:
         scope=scope,
         what_happened=what_happened,
         legend=LEGEND,
-        dtypes=list(DataType),
+        support=_support,
+        tested=_tested,
+        checks=_checks,
         modes_of=modes_of,
         side_by_side=_side_by_side(runs),
     )

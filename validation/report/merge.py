@@ -1,6 +1,7 @@
 """Joins the shards of one plan. Results of other devices or targets stay side by side."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,6 +100,7 @@ def _joined(group: _Files) -> Results:
         whole.failures += results.failures
         whole.unexpected_passes += results.unexpected_passes
         whole.notes += results.notes
+        whole.builds = sorted({*whole.builds, *results.builds})
         whole.driver_output = list(dict.fromkeys(whole.driver_output + results.driver_output))
         waivers = {(x.target, x.op, x.kind, x.trigger): x for x in whole.waivers}
         for x in results.waivers:
@@ -109,6 +111,7 @@ def _joined(group: _Files) -> Results:
             _add(subject, more)
     if whole.plan:
         whole.plan = replace(whole.plan, shard=1, shards=1)
+        whole.repeat = re.sub(r" --shard \d+/\d+", "", whole.repeat)
     whole.judge()
     return whole
 
@@ -134,6 +137,9 @@ def _add(subject: Subject, more: Subject) -> None:
     subject.empty += more.empty
     subject.caveats = dict(Counter(subject.caveats) + Counter(more.caveats))
     subject.dropped += more.dropped
+    subject.dropped_types = dict(Counter(subject.dropped_types) + Counter(more.dropped_types))
+    if more.launches is not None:
+        subject.launches = (subject.launches or 0) + more.launches
     subject.refusals = dict(Counter(subject.refusals) + Counter(more.refusals))
     variants = Counter(subject.variants)
     variants.update(more.variants)

@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from padcheck.validation.targets.provenance.ledger import FileRecord
 _FOLDERS = re.compile(r"""(?:(?<![\w./<)\]])|(?<=-[IL]))/(?:[^\s/:'"()<>]+/)+""")
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """A file's name need not be UTF-8."""
     return text.encode(errors="backslashreplace").decode()
 
@@ -35,27 +36,34 @@ class Redactor:
                 text = text.replace(spelling, "/_/" if number else "")
         lines = _FOLDERS.sub("", text).split("\n")
         kept = [line for line in lines if self._keeps_source or not line.startswith(SOURCE_MARK)]
-        return _encodable("\n".join(kept))
+        return encodable("\n".join(kept))
 
     def _subject(self, subject: Subject) -> Subject:
         skips = [replace(skip, reason=self.text(skip.reason)) for skip in subject.skips]
         simulator = subject.simulator
         simulator = simulator and replace(simulator, reason=self.text(simulator.reason))
-        return replace(subject, skips=skips, simulator=simulator)
+        refusals: Counter[str] = Counter()
+        for reason, count in subject.refusals.items():
+            refusals[self.text(reason)] += count
+        return replace(subject, skips=skips, simulator=simulator, refusals=dict(refusals))
 
     def results(self, results: Results) -> Results:
         shared = copy.copy(results)
         shared.reasons = list(map(self.text, results.reasons))
         shared.unfinished = list(map(self.text, results.unfinished))
+        shared.builds, shared.repeat = (
+            list(map(self.text, results.builds)),
+            encodable(results.repeat),
+        )
         shared.subjects = list(map(self._subject, results.subjects))
         shared.driver_output = list(map(self.text, results.driver_output))
         shared.files = [
-            FileRecord(_encodable(file.relative_to(".").path), _encodable(file.name), file.sha256)
+            FileRecord(encodable(file.relative_to(".").path), encodable(file.name), file.sha256)
             for file in results.files
         ]
         shared.failures = [
             replace(
-                x, message=self.text(x.message), log=self.text(x.log), replay=_encodable(x.replay)
+                x, message=self.text(x.message), log=self.text(x.log), replay=encodable(x.replay)
             )
             for x in results.failures
         ]

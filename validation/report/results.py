@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from padcheck.validation.case.conditions import Trigger
+from padcheck.validation.case.domain import Membership
 from padcheck.validation.case.errors import BadInput, Exit
 from padcheck.validation.case.json_files import read_stored, write_file
 from padcheck.validation.case.outcome import Evidence, Kind, Outcome
@@ -178,6 +179,22 @@ class Subject(Struct):
     simulator: Simulation | None = None
     # Of the dropped cases, those that came with a reason. Its numbers are written as N.
     refusals: dict[str, int] = {}
+    dropped_types: dict[str, int] = {}
+    # Its domain in words, and what it lists itself, such as "rank 2".
+    domain: list[str] = []
+    named: list[str] = []
+    family: Membership | None = None
+    # How many cases launched a Triton kernel, if it has any.
+    launches: int | None = None
+
+    @property
+    def is_optional(self) -> bool:
+        return bool(self.family and not self.family.is_named)
+
+    @property
+    def is_unsupported(self) -> bool:
+        """Whether a back end refuses the whole operator, as it may."""
+        return self.is_optional and bool(self.dropped) and not (self.cells or self.skips)
 
     @property
     def label(self) -> str:
@@ -228,6 +245,13 @@ class Results(Struct, kw_only=True):
     # What drivers printed while they built kernels.
     driver_output: list[str] = []
     waivers: list[Waiver] = []
+    # For the report: its title and the vendor's own fields, the options of each build, the
+    # revisions of the targets' repositories, and the command that repeats the run.
+    title: str = ""
+    meta: dict[str, str] = {}
+    builds: list[str] = []
+    revisions: list[str] = []
+    repeat: str = ""
     failures: list[Failure]
 
     @property
@@ -271,22 +295,50 @@ class Results(Struct, kw_only=True):
             total = subject.total()
             # A shard may get few cases or none, so only the merged run must have a pass.
             needs_pass = not is_shard or subject.dropped > _MAX_DROPS_OF_AN_EMPTY_SHARD
+            needs_pass &= not subject.is_unsupported
             if not total.passed and not self.unfinished and total.failed == total.known:
                 gaps += [f"{subject.label}: no case passed"] * needs_pass
             elif is_whole and total.failed == total.known:
                 gaps += [f"{subject.label}: {gap}" for gap in self._thinness(subject)]
+        if is_whole and not self.summary.failed:
+            gaps += self._unreached_by_families()
+        if self.subjects and all(x.is_unsupported for x in self.subjects) and not is_shard:
+            gaps.append("every operator was refused, so no case passed")
         return gaps
+
+    def _unreached_by_families(self) -> list[str]:
+        """A back end need not have a type or a rank for every operator, but must for one."""
+        named, reached = dict[tuple[str, str], None](), set()
+        for subject in self.subjects:
+            if subject.family and subject.coverage:
+                keys = [(subject.family.name, name) for name in subject.named]
+                named |= dict.fromkeys(keys)
+                ran = {f"type {cell.dtype}" for cell in subject.cells}
+                reached |= {
+                    x
+                    for x in keys
+                    if x[1] in ran
+                    or not (x[1].startswith("type ") or x[1] in subject.coverage.unreached)
+                }
+        return [
+            f"{family}: no case ran with {name}"
+            for family, name in named
+            if (family, name) not in reached
+        ]
 
     def _thinness(self, subject: Subject) -> list[str]:
         total, coverage = subject.total(), subject.coverage
         if subject.empty == total.passed:
             return ["every case that passed was empty, so no element was compared"]
         ran = total.passed + total.failed + total.skipped
-        if coverage and subject.dropped and ran < _MIN_SHARE_RUN * coverage.planned:
+        is_starved = coverage and subject.dropped and ran < _MIN_SHARE_RUN * coverage.planned
+        if coverage and is_starved and not subject.is_optional:
             return [
                 f"only {ran:,} of {coverage.planned:,} cases ran, since where= or Unsupported"
                 " dropped the rest; declare the domain with ranks=, arguments= and the like"
             ]
+        if subject.family:
+            return []
         if coverage and coverage.is_cut_by_budget and coverage.missing:
             return [f"the budget left no case for {', '.join(coverage.missing)}"]
         if coverage and coverage.unreached:

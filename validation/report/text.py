@@ -196,6 +196,15 @@ def remarks(results: Results) -> list[str]:
         if len({each.checks for each in results.subjects}) > 1:
             about.append(f"memory checks: {subject.checks}")
         about += [f"needed {text}, in {counted(n, 'case')}" for text, n in subject.caveats.items()]
+        if subject.is_unsupported:
+            about = [f"not supported: {next(iter(subject.refusals), 'no reason was given')}"]
+            by_text.setdefault(about[0], []).append(subject.label)
+            continue
+        if subject.launches is not None:
+            ran = subject.total().passed + subject.total().failed
+            about.append(
+                f"launched a Triton kernel in {subject.launches:,} of {counted(ran, 'case')}"
+            )
         if unexplained := subject.dropped - sum(subject.refusals.values()):
             about.append(f"{unexplained:,} dropped by where= or Unsupported")
         about += [f"{count:,} dropped: {reason}" for reason, count in subject.refusals.items()]

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from padcheck.validation.case.case import Case
-from padcheck.validation.case.domain import Domain
+from padcheck.validation.case.domain import Domain, Membership
 from padcheck.validation.case.outcome import Effort, Kind, Outcome
 from padcheck.validation.runtimes.runtime import DeviceInfo
 from padcheck.validation.targets.loading import Loaded
 from padcheck.validation.targets.provenance.ledger import FileRecord
+from padcheck.validation.targets.scripts.script import Wanted
 
 
 class Source(Protocol):
@@ -52,6 +53,10 @@ class TargetInfo(NamedTuple):
     tolerances: Sequence[str] = ()
     # A user's OpenCL target on a real device, which the simulator can tell more of.
     can_be_simulated: bool = False
+    has_triton: bool = False
+    family: Membership | None = None
+    # The name of its `where` function, if it has one.
+    where: str | None = None
 
 
 class Ready(NamedTuple):
@@ -82,6 +87,8 @@ class Task(NamedTuple):
     simulated: bool = False
     # It repeats a case that has been counted, to look for more.
     is_follow_up: bool = False
+    # It is not run, but answered with files that reproduce it.
+    export: Wanted | None = None
 
     @property
     def key(self) -> tuple[int, str]:
@@ -126,6 +133,12 @@ class DriverOutput(NamedTuple):
     text: str
 
 
+class Built(NamedTuple):
+    """The options of a build."""
+
+    options: str
+
+
 class Late(NamedTuple):
     """The next task's time had passed, so it has no outcome."""
 
@@ -136,7 +149,5 @@ class Dying(NamedTuple):
     outcome: Outcome
 
 
-# Among an outcome's variants, if the case launched a kernel in Triton's interpreter.
-INTERPRETED = "Triton kernel"
 # A worker's exit status when its target has closed the connection to the parent.
 CUT_OFF = 75

@@ -76,6 +76,7 @@ class Pool:
         # By signal, the workers that something other than padcheck has killed.
         self.kills: Counter[str] = Counter()
         self.driver_output: dict[str, None] = {}
+        self.builds: dict[str, None] = {}
         # By the origin of the targets, why the simulator cannot run them.
         self._no_simulator: dict[str, str] = {}
         self.loaded: LoadedTargets | None = None
@@ -171,6 +172,8 @@ class Pool:
                 raise
             self._failed_start(str(error))
             return []
+        self.builds |= worker.builds
+        worker.builds.clear()
         while worker.driver_output:
             self.driver_output[worker.driver_output.pop(0)] = None
         if worker.ready and not was_ready and not worker.setup.is_beside_device:

@@ -23,6 +23,7 @@ from padcheck.validation.run import printed
 from padcheck.validation.run.messages import (
     CUT_OFF,
     Batch,
+    Built,
     DriverOutput,
     Dying,
     Late,
@@ -94,6 +95,7 @@ class Process:
         self.ready: Ready | None = None
         self.is_dead, self.killed_by = False, ""
         self.driver_output: list[str] = []
+        self.builds: dict[str, None] = {}
         self._error: Exception | None = None
         self.pending: deque[Task] = deque()
         self._history: deque[Task] = deque(maxlen=_HISTORY)
@@ -225,6 +227,8 @@ class Process:
                 self._on_files(files)
             case DriverOutput(text):
                 self.driver_output.append(text)
+            case Built(options):
+                self.builds[options] = None
             case Variant(name):
                 self._variant = name
             case Step(number):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import math
 import os
 import platform
@@ -25,11 +26,12 @@ from padcheck.validation.case.errors import BadInput, Unavailable, unknown
 from padcheck.validation.case.outcome import Effort, Outcome
 from padcheck.validation.case.spelling import counted
 from padcheck.validation.generate.plan import Level, Plan, recipe_hash
+from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.ops.inside import admitted
 from padcheck.validation.report.baseline import Baseline, BaselineFile
 from padcheck.validation.report.results import Failure, PlanRecord, Results
 from padcheck.validation.run.journal import Journal
-from padcheck.validation.run.messages import INTERPRETED, Setup, Task
+from padcheck.validation.run.messages import Setup, Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.retries import follow_up, while_answering
 from padcheck.validation.run.scheduler import Budget, PlanScheduler, Scheduler, Shard
@@ -39,6 +41,7 @@ from padcheck.validation.run.triage.investigation import Allowance, Investigatio
 from padcheck.validation.runtimes.arrays.choice import INTERPRETED_CHECKS
 from padcheck.validation.runtimes.host import host_info
 from padcheck.validation.runtimes.runtime import DeviceInfo
+from padcheck.validation.targets.scripts.script import Wanted
 
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MAX_FAILURES = 20
@@ -59,7 +62,7 @@ _MIN_SIMULATED = 20
 _SLOW_SHRINKING, _MAX_SPARES = 3, 7
 # A huge case holds a source and an output of just over 4 Gi elements each.
 _HUGE_CASE_ELEMENTS = 12 << 30
-_MAX_DRIVER_OUTPUT = 10
+_MAX_DRIVER_OUTPUT, _MAX_BUILDS = 10, 40
 _PACKAGES = ("numpy", "ml_dtypes", "pyopencl", "hypothesis")
 
 
@@ -177,7 +180,7 @@ class Session:
         outcomes = []
         for planned in itertools.islice(self.plan(index).cases(), _TRITON_PROBES):
             outcomes.append(self.pool.one(Task(index, planned.id, planned.case)))
-            if INTERPRETED in outcomes[-1].variants or outcomes[-1].kind:
+            if outcomes[-1].is_launched or outcomes[-1].kind:
                 return
         if any(outcome.status == "passed" for outcome in outcomes):
             checks = info.checks.replace(INTERPRETED_CHECKS, "")
@@ -397,10 +400,24 @@ class Session:
             timer.cancel()
             self.pool.jobs, self.pool.spares = self.settings.jobs, 0
 
+    def exported(self, failure: Failure, wanted: Wanted) -> dict[str, bytes]:
+        """By suffix, the files that reproduce a failure without padcheck."""
+        index = next(
+            at
+            for at, x in self.tally.subjects.items()
+            if (x.target, x.op) == (failure.target, failure.op)
+        )
+        case = parse_case(json.loads(bytes(failure.case)), self.loaded.operators_by_name)
+        outcome = self.pool.one(Task(index, case.id, case, export=wanted))
+        if outcome.status != "passed":
+            raise Unavailable(f"the case could not be exported: {outcome.message}")
+        return outcome.files
+
     def finish(self) -> Results:
         self.pool.restart()
         results, ledger = self.results, self.pool.ledger
         results.files = ledger.records
+        results.builds = sorted(filter(None, self.pool.builds))[:_MAX_BUILDS]
         results.driver_output = list(self.pool.driver_output)[:_MAX_DRIVER_OUTPUT]
         if changed := ledger.changed():
             results.unfinished.append(f"{', '.join(changed[:5])} changed during the run")

@@ -100,6 +100,11 @@ class Tally:
                 checks=info.checks,
                 tolerances=dict.fromkeys(info.tolerances, 0),
             )
+            subject = self.subjects[index]
+            subject.domain, subject.named = info.domain.in_words(), list(info.domain.named)
+            subject.family, subject.launches = info.family, 0 if info.has_triton else None
+            if info.where is not None:
+                subject.domain.append(f"only the cases that where={info.where} accepts")
             if info.can_be_simulated:
                 reason = "" if simulates else "the simulator was turned off"
                 self.subjects[index].simulator = Simulation(reason=reason)
@@ -165,7 +170,8 @@ class Tally:
             return None
         if outcome.status == "dropped":
             subject.dropped += 1
-            if reason := re.sub(r"\d+", "N", outcome.message.partition("\n")[0]):
+            subject.dropped_types[case.dtype] = subject.dropped_types.get(case.dtype, 0) + 1
+            if reason := re.sub(r"\b\d+\b", "N", outcome.message.partition("\n")[0]):
                 is_listed = reason in subject.refusals or len(subject.refusals) < _MAX_REFUSALS
                 reason = reason if is_listed else "other reasons"
                 subject.refusals[reason] = subject.refusals.get(reason, 0) + 1
@@ -174,6 +180,8 @@ class Tally:
             self.checked.add((subject.target, task.id, task.simulated))
         blamed = case if outcome.step is None else case.after[outcome.step]
         counts = self._counts(task, blamed)
+        if outcome.is_launched and not task.is_follow_up:
+            subject.launches = (subject.launches or 0) + 1
         if outcome.status == "passed":
             counts.passed += 1
             self._pass(subject, task, outcome)

@@ -10,10 +10,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from multiprocessing.connection import Connection
-from types import ModuleType
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,8 +28,8 @@ from padcheck.validation.run import printed
 from padcheck.validation.run.forks import ForkGuard
 from padcheck.validation.run.messages import (
     CUT_OFF,
-    INTERPRETED,
     Batch,
+    Built,
     DriverOutput,
     Dying,
     Late,
@@ -45,10 +44,12 @@ from padcheck.validation.run.messages import (
 )
 from padcheck.validation.runtimes import guards
 from padcheck.validation.runtimes.arrays.choice import select_early
+from padcheck.validation.runtimes.arrays.triton_hooks import HOOKS, LAUNCHES
 from padcheck.validation.runtimes.opencl.builds import watch_builds
 from padcheck.validation.runtimes.runtime import Events, Runtime
 from padcheck.validation.targets.loading import Loaded
-from padcheck.validation.targets.provenance.watcher import Watcher
+from padcheck.validation.targets.provenance.watcher import BUILT_EVENT, Watcher
+from padcheck.validation.targets.scripts.script import exported
 from padcheck.validation.targets.sending import by_value
 from padcheck.validation.targets.target import Target
 
@@ -75,10 +76,18 @@ def _narrowed(target: Target, runtime: Runtime) -> Target:
     return dataclasses.replace(target, domain=replace(domain, dtypes=dtypes, strided=strided))
 
 
+def _with_launches(outcome: Outcome) -> Outcome:
+    if not LAUNCHES.is_launched:
+        return outcome
+    is_access = outcome.kind in ("out_of_bounds", "stray_write", "input_modified", "crash")
+    return replace(
+        outcome, is_launched=True, message=outcome.message + LAUNCHES.bad_line * is_access
+    )
+
+
 class Worker:
     def __init__(self, connection: Connection, fault_notice: int) -> None:
         self._connection, self._fault_notice = connection, fault_notice
-        self._has_interpreted = False
         self._sending = threading.RLock()
         self._log = os.dup(2)
         self._forks = ForkGuard()
@@ -138,24 +147,17 @@ class Worker:
         with self._building(), printed.set_aside(self._log, lambda x: self._send(DriverOutput(x))):
             yield
 
-    def _watch_interpreter(self, interpreter: ModuleType) -> None:
-        launch = interpreter.GridExecutor.__call__
-
-        def watched(*arguments: Any, **keywords: Any) -> Any:
-            self._has_interpreted = True
-            return launch(*arguments, **keywords)
-
-        interpreter.GridExecutor.__call__ = watched
-
     def _load(self, setup: Setup) -> list[Loaded]:
         path = setup.sources[0].path
         watcher = self._watcher = Watcher(path, tempfile.gettempdir())
         self._events = Events(self._building, partial(watcher.note, is_named=True))
         watcher.after_import["pyopencl"] = partial(
-            watch_builds, events=Events(self._building_opencl), compiled=watcher.compiled
+            watch_builds, events=Events(self._building_opencl), compiled=self._compiled
         )
-        watcher.after_import["triton.runtime.interpreter"] = self._watch_interpreter
+        watcher.after_import |= HOOKS
+        LAUNCHES.announce = self._announce
         select_early(setup.device, watcher.after_import)
+        sys.addaudithook(self._note_build)
         watcher.on_command = partial(self._send, Phase.COMMAND)
         watcher.start()
         found = [each for source in setup.sources for each in source.load(watcher.paths)]
@@ -202,6 +204,9 @@ class Worker:
                         abilities.restarts_slowly,
                         target.memory_may_cause(runtime),
                         checker.tolerances,
+                        has_triton="triton" in sys.modules and "torch" in str(target.arrays),
+                        family=target.family,
+                        where=getattr(target.where, "__name__", "") if target.where else None,
                         can_be_simulated=is_opencl and not abilities.is_simulated,
                     )
                 )
@@ -214,20 +219,33 @@ class Worker:
         guards.on_bad_access(self._bad_access, self._fault_notice)
         self._report(Ready(next(iter(elsewhere), infos[0].device), infos, operators))
 
+    def _note_build(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == BUILT_EVENT:
+            self._send(Built(arguments[-1]))
+
+    def _compiled(self, source: str, options: Sequence[str]) -> None:
+        self._watcher.compiled(source, options)
+        self._send(Built(f"OpenCL: {' '.join(options)}" if options else ""))
+
     def _announce(self, variant: str) -> None:
         self._send(Variant(variant))
 
     def _check(self, checker: Checker, task: Task) -> Outcome:
         printed.take(self._log, 0)
-        checker.plain_memory, self._has_interpreted = task.plain_memory, False
+        checker.plain_memory = task.plain_memory
+        LAUNCHES.begin_case()
         try:
+            if task.export is not None:
+                return Outcome(
+                    "passed",
+                    files=exported(checker.target, checker.runtime, task.case, task.export),
+                )
             outcome = self._in_sequence(checker, task)
         except (BadInput, Unavailable):
             raise
         except Exception as error:  # a fault of padcheck's is no verdict on the target
             return Outcome("skipped", message=f"padcheck itself failed: {error!r:.500}")
-        if self._has_interpreted:
-            outcome = replace(outcome, variants=(*outcome.variants, INTERPRETED))
+        outcome = _with_launches(outcome)
         if outcome.kind and checker.resolved and not checker.resolved.operator.formula:
             # A stored trigger may speak of results, which only the model can tell.
             with contextlib.suppress(Exception):
@@ -264,7 +282,7 @@ class Worker:
             return
         self._sending.acquire()  # for good: other threads may fault too
         if self._running:
-            self._report(Dying(self._running.bad_access(address)))
+            self._report(Dying(_with_launches(self._running.bad_access(address))))
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ from padcheck.validation.runtimes.runtime import DeviceInfo, Events, Runtime
 
 # The arrays of padcheck's own operators, which run on OpenCL or on the host.
 OWN_ARRAYS = "padcheck"
-# Those of the built-in torch targets, which stay on the host unless CUDA is asked for.
-BUILT_IN_TORCH = "built-in torch"
+# Those of a torch back end. The name of its device follows, if it has one.
+TORCH_ON = "torch on "
 
 
 def prepare(device: str | None) -> None:
@@ -48,8 +48,8 @@ def open_runtime(arrays: str | Command, device: str | None, events: Events) -> R
     """The runtime for a target that takes this kind of array."""
     if isinstance(arrays, Command):
         return AgentRuntime(arrays, events)
-    if arrays == BUILT_IN_TORCH:
-        return choice.for_built_in_torch(device, events)
+    if arrays.startswith(TORCH_ON):
+        return choice.for_torch_backend(arrays.removeprefix(TORCH_ON), device, events)
     if arrays in ("torch", "cupy", "jax"):
         return choice.for_users_target(arrays, device, events)
     is_host = (device or os.environ.get("PYOPENCL_CTX", "")).strip().lower() == HOST

@@ -18,6 +18,7 @@ from padcheck.validation.case.outcome import Failed, Kind, Skipped
 from padcheck.validation.case.packed import Image
 
 CANARY_BYTES = 4096
+OWN_TENSOR = "tensor that the target allocated"
 
 
 class DeviceInfo(msgspec.Struct, frozen=True):
@@ -52,6 +53,8 @@ class Abilities(NamedTuple):
     lends_parts: bool = False
     # A bad access ends the worker, and the next one takes seconds to start.
     restarts_slowly: bool = False
+    # What a target allocates itself is guarded and poisoned too.
+    guards_allocations: bool = False
     # These three are known only to a runtime that `with_images` gave.
     image_types: tuple[DataType, ...] = ()
     max_image: tuple[int, int] = (0, 0)
@@ -127,6 +130,14 @@ class Runtime(ABC):
 
     def start(self) -> None:  # noqa: B027 (most runtimes have nothing to do)
         """Called before a target is: all that was written must now be visible to it."""
+
+    def guarding(self, poison: int) -> contextlib.AbstractContextManager[object]:
+        """Around a target's call, for what that allocates. `poison` is a byte."""
+        return contextlib.nullcontext()
+
+    def own_guard_hit(self, address: int) -> str | None:
+        """After a segmentation fault: the message, if it was beside what the target allocated."""
+        return None
 
     def wait(self) -> None:  # noqa: B027
         """Until all the work that a target began is done. Raises what went wrong with it."""

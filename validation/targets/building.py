@@ -6,6 +6,7 @@ import atexit
 import fcntl
 import hashlib
 import os
+import shlex
 import shutil
 import struct
 import subprocess
@@ -56,7 +57,7 @@ def build(command: Sequence[str | os.PathLike[str]]) -> str:
             unfinished.replace(product)
     sources = [os.path.basename(x) for x in words if os.path.isfile(os.path.join(folder, x))]
     name = " ".join([os.path.basename(words[0]), *sources])
-    sys.audit(BUILT_EVENT, name, _digest(product.read_bytes()))
+    sys.audit(BUILT_EVENT, name, _digest(product.read_bytes()), shlex.join(words))
     return str(product)
 
 

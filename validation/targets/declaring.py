@@ -105,6 +105,7 @@ def declare(
     parameters: tuple[str, ...],
     options: TargetOptions,
     name: str | None = None,
+    **fields: Any,
 ) -> Decorator:
     """With no `parameters`, the function must have those of the operator's model."""
     operator = operator_of(op)
@@ -142,6 +143,7 @@ def declare(
             read_slack=slack,
             tolerance=tolerance,
             declared=time.time_ns(),
+            **fields,
         )
         for recorder in RECORDERS:
             recorder.append(Declaration(made, _top_level()))

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from padcheck.validation.case.errors import BadInput, Unavailable, unknown, user_traceback
 from padcheck.validation.targets.declaring import RECORDERS, Declaration
+from padcheck.validation.targets.family import Family
 from padcheck.validation.targets.own import OWN, own_targets
 from padcheck.validation.targets.target import Target
 
@@ -85,7 +86,7 @@ def _import_library(name: str) -> ModuleType:
         raise BadInput(f"{unknown('target', name, [OWN, *_LIBRARIES])}, and not a FILE.py")
     try:
         return importlib.import_module(f"{__package__}.libraries.{library}_targets")
-    except ImportError as error:
+    except (ImportError, Unavailable) as error:
         needs = f"{_LIBRARIES[library]} (padcheck's [{library}] extra)"
         raise BadInput(f"the {library} target needs {needs}: {error}") from None
 
@@ -93,7 +94,7 @@ def _import_library(name: str) -> ModuleType:
 def _own_name(target: Target) -> str:
     """For a target that no variable names. A partial goes by its function and its arguments."""
     function = target.function
-    if not isinstance(function, functools.partial):
+    if not isinstance(function, functools.partial) or target.name != "partial":
         return target.name
     given = *function.args, *function.keywords.values()
     words = [str(value) for value in given if isinstance(value, str | int | float)]
@@ -117,10 +118,13 @@ def load_targets(spec: Spec) -> list[Loaded]:
     if spec.source.lower() == OWN and not spec.wanted:
         return list(map(Loaded, own_targets()))
     if spec.path:
-        keyed = _by_key(spec.source, *import_file(spec.path, spec.source))
+        module, made = import_file(spec.path, spec.source)
     else:
         module = _import_library(spec.source)
-        keyed = _by_key(spec.source, module, vars(module).get("TARGETS", ()))
+        made = vars(module).get("TARGETS", ())
+    keyed = _by_key(spec.source, module, made)
+    if isinstance(family := vars(module).get(spec.wanted), Family):
+        return [Loaded(keyed[x.name], f"{spec.source}:{x.name}") for x in family]
     if spec.wanted and spec.wanted not in keyed:
         raise BadInput(f"{spec.source}: {unknown('target', spec.wanted, keyed)}")
     keys = {target: key for key, target in reversed(keyed.items())}

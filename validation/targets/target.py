@@ -5,9 +5,10 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT, Domain
+from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT, Domain, Membership
 from padcheck.validation.case.errors import Misuse, Unsupported, user_traceback
 from padcheck.validation.case.outcome import Failed, Kind, Tolerance
 from padcheck.validation.ops.inside import objection
@@ -16,6 +17,7 @@ from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.resolved import Placed, ResolvedCase
 from padcheck.validation.runtimes.agent import Command
+from padcheck.validation.runtimes.arrays.triton_hooks import LAUNCHES
 from padcheck.validation.runtimes.runtime import Runtime
 
 # A value for each of a domain's variants.
@@ -29,6 +31,20 @@ class Run(NamedTuple):
     launch: Callable[[], object]
     # Then it gets one placement of the guards, and the other runs get the others.
     is_one_of_many: bool = False
+    # Stores what `launch` has returned.
+    keep: Callable[[Any], None] = lambda returned: None
+
+
+class CallSource(NamedTuple):
+    """A target's call as Python source that needs no padcheck. `expression` has {arguments}."""
+
+    head: str
+    expression: str
+    context: str = ""
+    # Values that the expression uses, and that the head does not define.
+    needs: Mapping[str, Any] = MappingProxyType({})
+    # The bytes of a file that the head reads as MODEL, and its suffix.
+    model: tuple[str, bytes] | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +66,8 @@ class Target:
     tolerance: Tolerance = Tolerance()  # noqa: RUF009 (a tuple)
     # When it was declared, in nanoseconds since the epoch.
     declared: int = 0
+    family: Membership | None = None
+    source: Callable[[ResolvedCase], CallSource] | None = None
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)
@@ -73,6 +91,8 @@ class Target:
         checks = runtime.abilities.checks + slack * bool(self.read_slack)
         if self.domain.has_images:
             checks = f"buffers: {checks}; images: {runtime.abilities.image_checks}"
+        if runtime.abilities.guards_allocations:
+            checks += ", also on what torch calls return outside torch.compile"
         is_users_opencl = self.arrays == "pyopencl" and not runtime.abilities.is_simulated
         return checks + "; none on memory that the target makes itself" * is_users_opencl
 
@@ -106,10 +126,20 @@ class Target:
         for variant in variants:
             if len(variants) == 1 or not self.where or self.where(resolved.for_target(variant)):
                 words = ", ".join(f"{name} {json.dumps(value)}" for name, value in variant.items())
-                yield Run(words, partial(self._launch, resolved, runtime, variant))
+                launch = partial(self._launch, resolved, runtime, variant)
+                # The first run shows how many configurations its autotuned Triton kernels have.
+                LAUNCHES.choice, LAUNCHES.choices = 0, 1
+                while LAUNCHES.choice < LAUNCHES.choices:
+                    yield Run(
+                        words, launch, LAUNCHES.choice > 0, partial(self._keep, resolved, runtime)
+                    )
+                    LAUNCHES.choice += 1
 
-    def _launch(self, resolved: ResolvedCase, runtime: Runtime, variant: Variant) -> None:
-        self.bound(resolved, runtime, variant)()
+    def _launch(self, resolved: ResolvedCase, runtime: Runtime, variant: Variant) -> Any:
+        return self.bound(resolved, runtime, variant)()
+
+    def _keep(self, resolved: ResolvedCase, runtime: Runtime, returned: Any) -> None:
+        pass
 
     def bound(
         self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
@@ -155,6 +185,8 @@ class ArrayTarget(Target):
         return 1 if is_exact else super().alignment(operand)
 
     def checks(self, runtime: Runtime) -> str:
+        if runtime.abilities.guards_allocations:
+            return super().checks(runtime)
         unguarded = "an output that the target allocates itself is not guarded"
         return f"inputs: {super().checks(runtime)}; {unguarded}"
 
@@ -176,11 +208,8 @@ class ArrayTarget(Target):
     def _returned_outputs(self, resolved: ResolvedCase) -> Sequence[Placed]:
         return resolved.outputs
 
-    def _launch(self, resolved: ResolvedCase, runtime: Runtime, variant: Variant) -> None:
-        returned, outputs = (
-            self.bound(resolved, runtime, variant)(),
-            self._returned_outputs(resolved),
-        )
+    def _keep(self, resolved: ResolvedCase, runtime: Runtime, returned: Any) -> None:
+        outputs = self._returned_outputs(resolved)
         if not outputs or resolved.has_bad_index:
             return
         if returned is None:
@@ -202,11 +231,15 @@ class FunctionTarget(ArrayTarget):
     def bound(
         self, resolved: ResolvedCase, runtime: Runtime, variant: Variant
     ) -> Callable[[], Any]:
+        arrays = self._arrays(resolved, runtime)
+        return partial(called, self.function, resolved, arrays, self.keywords(resolved, variant))
+
+    def keywords(self, resolved: ResolvedCase, variant: Variant) -> dict[str, Any]:
         keywords = {**resolved.written, **variant}
         if name := self.operator.constant_name:
             constant = resolved.arguments[name]
             keywords[name] = constant.item() if "torch" in str(self.arrays) else constant
-        return partial(called, self.function, resolved, self._arrays(resolved, runtime), keywords)
+        return keywords
 
     def _returned_outputs(self, resolved: ResolvedCase) -> Sequence[Placed]:
         results = [output for output in resolved.outputs if output.role is Role.OUTPUT]

@@ -52,7 +52,8 @@ def entered(
     contestant = Contestant(target.bound(resolved, runtime, variant), lambda result: runtime.wait())
     first = contestant
     if not is_own:  # a target's run also stores what it returns, which the timed calls do not
-        first = contestant._replace(call=next(target.runs(resolved, runtime, None)).launch)
+        run = next(target.runs(resolved, runtime, None))
+        first = contestant._replace(call=lambda: run.keep(run.launch()))
     wrong = Timing(note="wrong output", is_wrong=True)
     try:
         seconds = first.seconds(1)

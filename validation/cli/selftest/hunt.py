@@ -58,7 +58,7 @@ class _Hunter:
     """Watches the tally, and notes when the fault that is sought first shows."""
 
     plant: Plant
-    found: tuple[int, float] | None = None
+    first: tuple[int, float] | None = None
 
     def checked(self, tally: Tally) -> None:
         last = tally.results.failures[-1:]

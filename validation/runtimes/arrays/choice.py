@@ -76,7 +76,7 @@ def select_early(device: str | None, after_import: dict[str, Callable[[ModuleTyp
 
 def on_host(library: Library) -> Runtime:
     library.use(None)
-    return WithArrays(HostRuntime(), library)
+    return WithArrays(HostRuntime, library, None)
 
 
 def _in_interpreter(library: Library) -> Runtime:
@@ -99,14 +99,15 @@ def _in_interpreter(library: Library) -> Runtime:
 
 
 def on_cuda(library: Library, ordinal: int, events: Events) -> Runtime:
-    memory = cuda.open_cuda(ordinal, events)
+    new_runtime = partial(cuda.open_cuda, ordinal, events)
+    new_runtime()  # a missing device is named before a library that cannot use it
     if not library.sees_cuda():
         advice = _WITH_CUDA[library.name]
         raise Unavailable(f"this {library.name} cannot use CUDA. To get one that can: {advice}")
     if _is_interpreting() and _has_triton(library):
         raise BadInput(f"the target sets {_INTERPRET}, so it needs --device host")
     library.use(ordinal)
-    return WithArrays(memory, library)
+    return WithArrays(new_runtime, library, ordinal)
 
 
 def for_users_target(arrays: str, device: str | None, events: Events) -> Runtime:
@@ -123,6 +124,18 @@ def for_users_target(arrays: str, device: str | None, events: Events) -> Runtime
     return _in_interpreter(library) if has_triton else on_host(library)
 
 
-def for_built_in_torch(device: str | None, events: Events) -> Runtime:
-    library, ordinal = open_library("torch"), named_ordinal(device)
-    return on_host(library) if ordinal is None else on_cuda(library, ordinal, events)
+def for_torch_backend(own: str, asked: str | None, events: Events) -> Runtime:
+    """On the back end's `own` device. With none, on the host unless CUDA is asked for."""
+    library, ordinal = open_library("torch"), named_ordinal(asked if own in ("", "cuda") else own)
+    if ordinal is not None or own == "cuda":
+        return on_cuda(library, ordinal or 0, events)
+    runtime = on_host(library)
+    if own not in ("", "cpu"):
+        try:
+            sys.modules["torch"].empty(1, device=own)
+        except Exception as error:  # each back end has its own
+            raise Unavailable(f"torch has no device {own} here: {error!s:.300}") from None
+        runtime.info = replace(runtime.info, name=f"torch's device {own}", type="other")
+        checks = "none on the device, to which tensors are copied"
+        runtime.abilities = runtime.abilities._replace(checks=checks, guards_allocations=False)
+    return runtime

@@ -1,7 +1,8 @@
 """What a runtime needs of an array library, and the runtime that hands out its arrays."""
 
+import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,15 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.validation.case.errors import SOURCE_MARK
 from padcheck.validation.case.outcome import Failed, Skipped
-from padcheck.validation.runtimes.runtime import Margins, Request, Runtime, Wrapping, require_alike
+from padcheck.validation.runtimes.arrays.triton_hooks import LAUNCHES
+from padcheck.validation.runtimes.runtime import (
+    Guard,
+    Margins,
+    Request,
+    Runtime,
+    Wrapping,
+    require_alike,
+)
 
 _BUILD_LOG_SHOWN = 1200
 
@@ -27,6 +36,29 @@ class Memory(NamedTuple):
         """On a device, this array may be described but never read."""
         described = {"shape": (self.size,), "typestr": "|u1", "data": (self.address, False)}
         return np.asarray(SimpleNamespace(__array_interface__=described | {"version": 3}))
+
+
+def memory_of(runtime: Runtime, block: int) -> Memory:
+    held = runtime.allocation(block)
+    return held if isinstance(held, Memory) else Memory(held.ctypes.data, held.nbytes)
+
+
+class Allocations:
+    """The arrays that a target allocates itself. Those of most libraries cannot be guarded."""
+
+    def guarding(self, guard: Guard, poison: int) -> contextlib.AbstractContextManager[object]:
+        """Around one call. Arrays that nothing has written to hold the byte `poison`."""
+        return contextlib.nullcontext()
+
+    def check(self) -> None:
+        """After the call has ended. Raises Failed for a stray write."""
+
+    @property
+    def blocks(self) -> list[Memory]:
+        return []
+
+    def guard_hit(self, address: int) -> str | None:
+        return None
 
 
 class Library(ABC):
@@ -58,6 +90,9 @@ class Library(ABC):
     def to_numpy(self, array: Any) -> Array:
         """With the same type and bits."""
 
+    def allocations(self, new_slot: Callable[[], Runtime], ordinal: int | None) -> Allocations:
+        return Allocations()
+
     def classify(self, error: BaseException) -> Failed | Skipped | None:
         return None
 
@@ -75,14 +110,19 @@ class WithArrays(Wrapping):
     Results are stored by way of the host, so that no copy of the library's is taken on trust.
     """
 
-    def __init__(self, inner: Runtime, library: Library) -> None:
-        super().__init__(inner)
+    def __init__(
+        self, new_runtime: Callable[[], Runtime], library: Library, ordinal: int | None
+    ) -> None:
+        super().__init__(inner := new_runtime())
+        self._own = library.allocations(new_runtime, ordinal)
+        self._guard = Guard.NONE
         self._library = library
         checks = inner.abilities.checks
         if library.alignment > 1:
             checks += f" (exact behind an operand only for multiples of {library.alignment} bytes)"
         self.abilities = inner.abilities._replace(
             checks=checks,
+            guards_allocations=type(self._own) is not Allocations,
             dtypes=library.dtypes,
             negative_strides=library.negative_strides,
             restarts_slowly=True,  # the library takes seconds to import
@@ -92,12 +132,28 @@ class WithArrays(Wrapping):
     def place(self, requests: Sequence[Request]) -> list[Margins]:
         least = self._library.alignment
         aligned = [each._replace(alignment=max(each.alignment, least)) for each in requests]
-        self._margins = self._inner.place(aligned)
+        self._margins, self._guard = self._inner.place(aligned), requests[-1].guard
         return self._margins
 
     def allocation(self, block: int) -> Memory:
-        held = self._inner.allocation(block)
-        return held if isinstance(held, Memory) else Memory(held.ctypes.data, held.nbytes)
+        return memory_of(self._inner, block)
+
+    def guarding(self, poison: int) -> contextlib.AbstractContextManager[object]:
+        operands = [self.allocation(block) for block in range(len(self._margins))]
+        LAUNCHES.blocks = lambda: (memory[:2] for memory in (*operands, *self._own.blocks))
+        return (
+            self._own.guarding(self._guard, poison)
+            if self.abilities.guards_allocations
+            else contextlib.nullcontext()
+        )
+
+    def wait(self) -> None:
+        super().wait()
+        if "stray_write" not in self.waived:
+            self._own.check()
+
+    def own_guard_hit(self, address: int) -> str | None:
+        return self._own.guard_hit(address)
 
     def view(self, block: int, layout: Layout, dtype: DataType) -> Any:
         return self._library.view(self.allocation(block), layout, dtype)
@@ -114,7 +170,7 @@ class WithArrays(Wrapping):
         return self._library.from_numpy(view.copy(), self.allocation(block).ordinal)
 
     def fetched(self, result: Any) -> Array:
-        self.wait()  # the result may still be in the making, on any stream
+        self._inner.wait()  # the result may still be in the making, on any stream
         if not isinstance(result, np.ndarray | self._library.array_type):
             kind = type(result).__name__
             raise Failed("error", f"the target returned a {kind}, not a {self._library.name} array")

@@ -1,6 +1,7 @@
 """torch tensors, which is also what Triton kernels take."""
 
 import sys
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,11 +11,20 @@ from padcheck.reference.dtypes import Array, DataType
 from padcheck.reference.layout import Layout
 from padcheck.validation.case.outcome import Failed, Skipped
 from padcheck.validation.ops.torch_tensors import TORCH_TYPES, from_torch, to_torch
-from padcheck.validation.runtimes.arrays.library import Library, Memory, build_failure
+from padcheck.validation.runtimes.arrays.library import Allocations, Library, Memory, build_failure
+from padcheck.validation.runtimes.runtime import Runtime
 
 
 def _device(ordinal: int | None) -> str:
     return "cpu" if ordinal is None else f"cuda:{ordinal}"
+
+
+def bytes_at(memory: Memory) -> Any:
+    if memory.ordinal is None:
+        return torch.from_numpy(memory.as_numpy())
+    described = {"shape": (memory.size,), "typestr": "|u1", "data": (memory.address, False)}
+    holder = SimpleNamespace(__cuda_array_interface__=described | {"version": 2})
+    return torch.as_tensor(holder, device=_device(memory.ordinal))
 
 
 class Torch(Library):
@@ -33,14 +43,12 @@ class Torch(Library):
         kind = TORCH_TYPES[dtype]
         if not memory.size:
             return torch.empty(layout.shape, dtype=kind, device=_device(memory.ordinal))
-        if memory.ordinal is None:
-            flat = torch.from_numpy(memory.as_numpy())
-        else:
-            data = memory.address, False
-            described = {"shape": (memory.size,), "typestr": "|u1", "data": data, "version": 2}
-            holder = SimpleNamespace(__cuda_array_interface__=described)
-            flat = torch.as_tensor(holder, device=_device(memory.ordinal))
-        return flat.view(kind).as_strided(*layout)
+        return bytes_at(memory).view(kind).as_strided(*layout)
+
+    def allocations(self, new_slot: Callable[[], Runtime], ordinal: int | None) -> Allocations:
+        from padcheck.validation.runtimes.arrays.torch_guards import TorchAllocations
+
+        return TorchAllocations(new_slot, ordinal)
 
     def from_numpy(self, array: Array, ordinal: int | None) -> Any:
         return to_torch(array).to(_device(ordinal))

@@ -9,6 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from padcheck.validation.ops.resolved import ResolvedCase
+from padcheck.validation.targets.declaring import declare
+from padcheck.validation.targets.domains import TargetOptions
+from padcheck.validation.targets.scripts.standalone import standalone
+from padcheck.validation.targets.target import CallSource, FunctionTarget, Target
+
 
 def constant_is_a_python_number(case: Any) -> bool:
     """For libraries that take the constant as a Python number, which cannot carry a NaN's bits."""
@@ -29,3 +35,15 @@ def called(call: Callable[..., Any], case: Any, arrays: Sequence[Any], **more: A
 
 def dense_results(results: Any, dense: Callable[[Any], Any]) -> list[Any]:
     return [dense(x) for x in (results if isinstance(results, list | tuple) else [results])]
+
+
+def library_target(
+    op: str, name: str, call: Callable[..., Any], arrays: str, options: TargetOptions
+) -> Target:
+    def function(*tensors: Any, **keywords: Any) -> Any:
+        return dense_results(call(*tensors, **keywords), lambda x: x.copy())
+
+    def source(resolved: ResolvedCase) -> CallSource:
+        return CallSource(standalone({call.__name__: call}), f"{call.__name__}({{arguments}})")
+
+    return declare(FunctionTarget, op, arrays, (), options, name, source=source)(function)

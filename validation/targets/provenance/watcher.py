@@ -133,7 +133,7 @@ class Watcher:
         if event == "open" and not self._is_paused and not isinstance(arguments[0], int):
             self.note(os.fsdecode(arguments[0]), is_product=bool(arguments[2] & _WRITING))
         elif event == BUILT_EVENT:
-            name, digest = arguments
+            name, digest, _ = arguments
             self._builds[name] += 1  # the same sources may be built with other options
             again = f" ({self._builds[name]})" if self._builds[name] > 1 else ""
             self._fresh.append(built_record(f"{name}{again} in {self._label}", digest))

@@ -1,0 +1,1 @@
+"""`replay --script`: a failure as a short program that needs no padcheck."""
