@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from padcheck.reference.dtypes import DEFAULT_TYPES
-from padcheck.validation.case.domain import FREEDOMS
+from padcheck.validation.case.domain import STRIDE_LEVELS
 from padcheck.validation.case.features import Pairs, features
 from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.check.streamed import can_stream
@@ -78,7 +78,7 @@ def domains(draw, operator):
     for key, every in lists.items():
         if every:
             keys[key] = draw(st.lists(st.sampled_from(every), min_size=1, max_size=2))
-    keys["strided"] = draw(st.sampled_from(FREEDOMS))
+    keys["strided"] = draw(st.sampled_from(STRIDE_LEVELS))
     keys["max_extent"] = draw(st.sampled_from([None, None, 7, 100]))
     return declared_domain(operator, keys)
 

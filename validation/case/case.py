@@ -105,7 +105,7 @@ def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
 
 
 def scaled_down(shape: Shape, factor: int) -> Shape:
-    """With about a `factor`th of the elements, taken from the longest axis."""
+    """The shape with about a `factor`th of the elements, taken from the longest axis."""
     return with_extent(shape, shape.index(max(shape)), -(-max(shape) // max(factor, 1)))
 
 

@@ -15,7 +15,7 @@ from padcheck.validation.case.packed import Packed
 Strided: TypeAlias = bool | Literal["pitched", "forward"]
 Mode: TypeAlias = dict[str, Any]
 # Each allows all that those before it do.
-FREEDOMS: tuple[Strided, ...] = (False, "pitched", "forward", True)
+STRIDE_LEVELS: tuple[Strided, ...] = (False, "pitched", "forward", True)
 # The name of an operator's results, where operands go by name.
 RESULTS = "outputs"
 # What real allocators give, and so what a kernel for dense tensors may assume.
@@ -23,8 +23,8 @@ ALLOCATOR_ALIGNMENT = 16
 _MAX_MODES = 12
 
 
-def freedom_needed(view: Layout) -> int:
-    """The first of FREEDOMS that allows this view."""
+def stride_level(view: Layout) -> int:
+    """The first of STRIDE_LEVELS that allows this view."""
     if view.strides == dense_strides(view.shape):
         return 1 if view.offset and view.size else 0
     if min(view.strides) < 0:
@@ -40,7 +40,7 @@ def freedom_needed(view: Layout) -> int:
 
 
 class Membership(msgspec.Struct, frozen=True):
-    """Of a target that is one of a back end's. One that `is_named` in `ops` must be supported."""
+    """The back end that a target belongs to, and whether `ops` lists its operator."""
 
     name: str
     is_named: bool = False
@@ -54,7 +54,7 @@ class Domain(msgspec.Struct, frozen=True):
     ranks: tuple[int, ...]
     # The values of each argument that is a choice.
     choices: dict[str, tuple[Any, ...]] = {}
-    # The freest layout of any operand. If there are `freedoms`, each operand has its own.
+    # The freest layout of any operand. If there are `strided_by_name`, each operand has its own.
     strided: Strided = False
     # The opt-ins, such as empty and wide.
     options: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Domain(msgspec.Struct, frozen=True):
     # The first input's dimensions, for an operator that names none.
     axis_names: tuple[str, ...] = ()
     acts_on: tuple[int, ...] | None = None
-    freedoms: dict[str, Strided] = {}
+    strided_by_name: dict[str, Strided] = {}
     dense_axes: dict[str, int] = {}
     same_strides: tuple[tuple[str, ...], ...] = ()
     alignment: int = ALLOCATOR_ALIGNMENT
@@ -90,16 +90,16 @@ class Domain(msgspec.Struct, frozen=True):
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether it has limits that a drawn case may still pass."""
+        """Whether it has limits that a drawn case may still exceed."""
         sizes = self.max_extent, self.max_bytes, self.input_counts, self.axis_names
-        layouts = self.freedoms, self.same_strides, self.dense_axes, self.packed
+        layouts = self.strided_by_name, self.same_strides, self.dense_axes, self.packed
         return any((*sizes, *layouts, self.arguments, self.acts_on is not None))
 
-    def freedom(self, operand: str) -> Strided:
+    def strides_of(self, operand: str) -> Strided:
         if operand in self.packed or (operand == RESULTS and not self.writes_output):
             return False
-        own = self.freedoms.get(operand, False) if self.freedoms and operand else True
-        return min(own, self.strided, key=FREEDOMS.index)
+        own = self.strided_by_name.get(operand, False) if self.strided_by_name and operand else True
+        return min(own, self.strided, key=STRIDE_LEVELS.index)
 
     def axes(self, rank: int) -> Sequence[int]:
         """Those that an argument may touch."""
@@ -129,7 +129,7 @@ class Domain(msgspec.Struct, frozen=True):
         limits = {"extents": self.max_extent, "bytes": self.max_bytes}
         words += [f"{name} up to {most:,}" for name, most in limits.items() if most]
         words += dict.fromkeys(f"packed as {packed.pattern}" for packed in self.packed.values())
-        return [*words, views[FREEDOMS.index(self.strided)]]
+        return [*words, views[STRIDE_LEVELS.index(self.strided)]]
 
     def left_out(self, whole: Domain) -> list[str]:
         """What the whole operator has and this domain lacks, for the summary."""
@@ -155,5 +155,5 @@ class Domain(msgspec.Struct, frozen=True):
         if self.max_extent:
             gaps.append(f"extents over {self.max_extent:,}")
         views = ("strided", "views that are not pitched", "negative strides")
-        gaps += views[FREEDOMS.index(self.strided) :][:1]
+        gaps += views[STRIDE_LEVELS.index(self.strided) :][:1]
         return gaps + [option for option in whole.options if option not in self.options]

@@ -55,7 +55,7 @@ def features(measures: Measures) -> list[str]:
 
 
 def part_measures(extents: Sequence[int]) -> Measures:
-    """Of the parts that an axis is cut into, or joined from."""
+    """The measures of the parts that an axis is cut into, or joined from."""
     return {
         "first part": extents[0],
         "last part": Count(extents[-1]),
@@ -92,7 +92,7 @@ class Pairs:
         return bool(self._met.get(pair[0], 0) & self._bits.get(pair[1], 0))
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        """In an order that does not depend on how they came."""
+        """The pairs, in an order that does not depend on how they came."""
         names = sorted(self._met)
         pairs = ((first, second) for at, first in enumerate(names) for second in names[at + 1 :])
         return filter(self.__contains__, pairs)

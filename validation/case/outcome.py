@@ -43,7 +43,7 @@ class Tolerance(NamedTuple):
     # Either neighbour at a tie in requantization.
     ties: bool = False
     # Any NaN for a NaN.
-    nan_payloads: bool = False
+    any_nan: bool = False
     # On a runtime that quiets signalling NaNs by itself, in a kernel that holds them as floats.
     quieted_nans: bool = False
 

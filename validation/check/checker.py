@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from padcheck.validation.case.case import Case
+from padcheck.validation.case.case import Case, DataKind
 from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT
 from padcheck.validation.case.errors import Misuse, Unavailable, Unsupported, user_traceback
 from padcheck.validation.case.outcome import (
@@ -48,8 +48,9 @@ _OWN_POISON = 0xA5, 0x5A
 _MAX_EXPLAINED_ELEMENTS = 1 << 22
 # One case in so many is also run again at the same addresses, as every careful one is.
 _REPEATED_ONE_IN, _MAX_REPEATED_BYTES = 4, 1 << 20
-# How OpenCL and Triton refuse a launch whose variant does not suit the case or the device.
-_UNFIT_LAUNCH = re.compile("INVALID_WORK_(GROUP|ITEM)_SIZE|OutOfResources")
+# How OpenCL and Triton refuse a launch whose variant does not suit the case or the device. Only an
+# error's first line counts, since the others quote the target's source.
+_UNFIT_LAUNCH = re.compile(".*(INVALID_WORK_(GROUP|ITEM)_SIZE|OutOfResources)")
 
 
 class Placement(NamedTuple):
@@ -59,8 +60,6 @@ class Placement(NamedTuple):
 
 _QUICK = Placement(Guard.FRONT, Guard.FRONT), Placement(Guard.BACK, Guard.BACK)
 _CAREFUL = Placement(Guard.FRONT, Guard.NONE), Placement(Guard.BACK, Guard.NONE), *_QUICK
-
-
 _UNGUARDED = Placement(Guard.NONE, Guard.NONE)
 
 
@@ -80,9 +79,9 @@ class Checker:
     ) -> None:
         self.target, self.runtime = target, runtime
         self._announce, self._returned = announce, returned
-        ties, nan_payloads, quieted_nans = target.tolerance
+        ties, any_nan, quieted_nans = target.tolerance
         quieted_nans &= runtime.abilities.is_simulated
-        self._tolerance = Tolerance(ties, nan_payloads, quieted_nans)
+        self._tolerance = Tolerance(ties, any_nan, quieted_nans)
         self.resolved: ResolvedCase | None = None
         # Whether blocks are as an allocator gives them, at the cost of exact guards.
         self.plain_memory = False
@@ -98,7 +97,7 @@ class Checker:
         domain = self.target.domain
         applies = {
             TIES: self._tolerance.ties and "requantize" in self.target.domain.options,
-            NAN_PAYLOADS: self._tolerance.nan_payloads,
+            NAN_PAYLOADS: self._tolerance.any_nan,
             QUIETED_NANS: self._tolerance.quieted_nans,
             ulps_words(domain.ulps): bool(domain.ulps),
             FLOAT_IMAGES: domain.has_images and any(dtype.is_float for dtype in domain.dtypes),
@@ -199,9 +198,8 @@ class Checker:
                 refusal = unfit
             except Failed as failed:
                 failed.variant = run.variant
-                if not (
-                    run.variant and failed.kind == "error" and _UNFIT_LAUNCH.search(failed.message)
-                ):
+                is_unfit = failed.kind == "error" and _UNFIT_LAUNCH.match(failed.message)
+                if not (run.variant and is_unfit):
                     raise
             if self.is_broken:
                 break
@@ -210,7 +208,7 @@ class Checker:
         caveat = ""
         if self.plain_memory:
             caveat = "16-byte alignment, with which the guard behind is exact only for such sizes"
-            if self.runtime.abilities.lends_parts:
+            if self.runtime.abilities.uses_sub_buffers:
                 caveat = "buffers of their own, with a canary behind and none in front"
         return Outcome(
             "passed",
@@ -248,8 +246,7 @@ class Checker:
             every = _CAREFUL[:2] if "stray_write" in self._waived else _CAREFUL
         options = [(placement, placement.inputs is Guard.BACK) for placement in every]
         if isinstance(expectation, Stream):  # a run takes minutes, and its poison never matches
-            canaries = _UNGUARDED, False
-            return [canaries, options[-1]] if effort and has_guards else options[-1:]
+            return [(_UNGUARDED, False), options[-1]] if effort and has_guards else options[-1:]
         if effort is Effort.THOROUGH or self._waived or not run.is_one_of_many:
             return options
         # The guard in front is exact for every size, so other cases see to that one.
@@ -285,14 +282,9 @@ class Checker:
 
     def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory | None:
         """The same seed gives the same indices, which are arguments as much as data."""
-        has_own = resolved.domain.ulps or resolved.case.data == "random"
-        others = (
-            "position"
-            if resolved.case.data == "scattered"
-            else "scattered"
-            if has_own
-            else "random"
-        )
+        others: DataKind = "scattered" if resolved.domain.ulps else "random"
+        if resolved.case.data in ("random", "scattered"):  # which are the same for bytes
+            others = "position"
         with contextlib.suppress(Unsupported):
             evaluation = evaluate(
                 dataclasses.replace(resolved, case=resolved.case.changed(data=others))

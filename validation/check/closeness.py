@@ -16,7 +16,7 @@ def ulps_words(ulps: int) -> str:
 
 
 def _parts(bits: Array, dtype: DataType) -> tuple[Array, DataType]:
-    """With one more axis, for the two floats of a complex number."""
+    """The bits with one more axis, for the two floats of a complex number, and their type."""
     part = DataType.FLOAT32 if dtype.is_complex else dtype
     return np.array(bits, order="C")[..., None].view(part.bits), part
 

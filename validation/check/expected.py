@@ -1,4 +1,4 @@
-"""A case that is small enough to hold: its data, its golden results, and an image of each block."""
+"""A case that is small enough to hold: its data, its golden results, and each block's bytes."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -63,7 +63,7 @@ class ExpectedMemory(Expectation):
 
     @cached_property
     def to_write(self) -> list[Array | None]:
-        """For each output, which elements of its box; None for all. In place, those that change."""
+        """For each output, the elements that must be written; None for all of its box."""
         masks: list[Array | None] = []
         for output, expected in zip(self.resolved.outputs, self.expected, strict=True):
             if output.role is Role.OUTPUT:
@@ -77,7 +77,7 @@ class ExpectedMemory(Expectation):
         return masks
 
     def elements(self, block: int, image: Array) -> Array:
-        """The bits of a block within an image of it, as it was placed last."""
+        """The bits of a block, out of a copy of its bytes that has the canaries too."""
         bits = self.resolved.blocks[block].dtype.bits
         return image[self._fronts[block] :][: self.resolved.blocks[block].nbytes].view(bits)
 
@@ -125,14 +125,14 @@ class ExpectedMemory(Expectation):
                 wanted, found = (
                     output.box.view(self.elements(piece.block, x)) for x in (piece.after, actual)
                 )
-                for words, is_allowed in self._freedoms(number, found):
+                for words, is_allowed in self._tolerances(number, found):
                     if (is_allowed & (found != wanted)).any():
                         self.tolerated |= {words} - {""}
                         np.copyto(wanted, found, where=is_allowed)
         super()._tolerate(piece, actual)
 
-    def _freedoms(self, number: int, found: Array) -> Iterator[tuple[str, Array]]:
-        """Elements of an output that may stand as they were found, by the words for the summary."""
+    def _tolerances(self, number: int, found: Array) -> Iterator[tuple[str, Array]]:
+        """Each tolerance, as its words for the summary (if any) and the elements that it allows."""
         resolved, expected = self.resolved, self.expected[number]
         output, to_write = resolved.outputs[number], self.to_write[number]
         dtype, is_changed = output.dtype, np.asarray(True if to_write is None else to_write)
@@ -157,7 +157,7 @@ class ExpectedMemory(Expectation):
                 is_changed & within(resolved.domain.ulps, expected, found, dtype),
             )
         if dtype.is_float and resolved.domain.has_images:
-            yield FLOAT_IMAGES, self._as_images_may(number, found)
+            yield FLOAT_IMAGES, self._allowed_in_images(number, found)
 
     @cached_property
     def _requantized(self) -> Array:
@@ -168,7 +168,7 @@ class ExpectedMemory(Expectation):
             differs[np.searchsorted(first_numbers(resolved), origins(resolved)[0], "right")]
         )
 
-    def _as_images_may(self, number: int, found: Array) -> Array:
+    def _allowed_in_images(self, number: int, found: Array) -> Array:
         """OpenCL lets an image change a NaN's bits, flush a subnormal, and round to half towards
         zero as well as to the nearest."""
         resolved, expected = self.resolved, self.expected[number]

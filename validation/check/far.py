@@ -24,7 +24,7 @@ _BORDER = 512
 
 
 class _Rows(NamedTuple):
-    """Of one block: how many there are, and their pitches in bytes."""
+    """The far rows of one block: how many there are, and their pitches in bytes."""
 
     rows: int
     near: int
@@ -34,7 +34,7 @@ class _Rows(NamedTuple):
 
 
 def twin_of(resolved: ResolvedCase) -> tuple[ResolvedCase, dict[int, _Rows]] | None:
-    """With the far rows of each block, if the case has any and they have this simple form."""
+    """The twin and the far rows of each block, if there are any and they have this form."""
     if resolved.nbytes <= FAR_BYTES:
         return None
     specs, rows = [spec for _, spec in resolved.stored], {}

@@ -56,11 +56,11 @@ class Expectation(ABC):
     def _tolerate(self, piece: Piece, actual: Array) -> None:
         dtype = self.resolved.blocks[piece.block].dtype
         before, wanted, found = (x.view(dtype.bits) for x in (piece.before, piece.after, actual))
-        # Poison differs from what is to be written, and from nothing else.
+        # Only elements that had to change, did change, and are wrong.
         suspects = np.flatnonzero((found != wanted) & (before != wanted) & (found != before))
         was, now = wanted[suspects], found[suspects]
         tolerated = np.zeros(len(suspects), bool)
-        if self.tolerance.nan_payloads:
+        if self.tolerance.any_nan:
             tolerated |= nans_alike(was, now, dtype)
             if tolerated.any():
                 self.tolerated.add(NAN_PAYLOADS)

@@ -17,7 +17,7 @@ import typer
 
 import padcheck
 from padcheck.validation.case.errors import BadInput, Exit, Unavailable
-from padcheck.validation.cli import checks, tools
+from padcheck.validation.cli import commands, qualify, tools
 from padcheck.validation.cli.bench import command as bench
 from padcheck.validation.cli.selftest import command as selftest
 from padcheck.validation.report.text import printable
@@ -74,13 +74,13 @@ def _with_exit_status(command: Callable[..., int]) -> Callable[..., None]:
 
 for _command in (
     tools.devices,
-    checks.run,
-    checks.fuzz,
-    checks.replay,
+    commands.run,
+    commands.fuzz,
+    commands.replay,
     tools.new,
     selftest.selftest,
     bench.bench,
-    checks.qualify,
+    qualify.qualify,
     tools.report,
 ):
     app.command()(_with_exit_status(_command))

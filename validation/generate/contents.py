@@ -74,7 +74,7 @@ class Contents:
         }
 
     def requantization(self, number: int) -> Measures:
-        """Of one input."""
+        """The measures of one input's requantization."""
         resolved, operand = self._resolved, self._resolved.inputs[number]
         old, new = operand.info.quantization, resolved.tensors[-1].info.quantization
         if not (old and new and self._is_small and resolved.requantizes):

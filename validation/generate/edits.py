@@ -38,7 +38,7 @@ Edit: TypeAlias = Callable[[Case], Case]
 
 # With more operands than this, every try is slow, so their number is lessened first.
 FEW_OPERANDS = 12
-# Their position data reads as 1, 2, 3; a fault that stays in one does not depend on the type.
+# The types that shrinking prefers, because their position data reads as 1, 2, 3.
 PLAIN_TYPES = ("float32", "uint8")
 
 
@@ -188,7 +188,7 @@ class Edits:
             yield from self._of_spec(at, operand, spec)
 
     def _fitted(self, old: Case, case: Case) -> Case:
-        """With arguments that suit its shapes, and outputs with as much room to spare as before."""
+        """The case with arguments that suit its shapes, and as much spare room in its outputs."""
         operator = self._operator
         for name, kind in operator.arguments.items():
             call = operator.call(case)

@@ -25,8 +25,8 @@ from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 _THRESHOLDS = 1024, 4096, 16384, 65536
-# Of the largest operand's bytes. The dearest sizes come least often.
-_OCTAVES = 16, 17, 18, 18, 19, 19, 20, 20, 20, 20, 21, 21, 22, 22, 23, 24
+# Powers of two, for the largest operand's bytes. Repeats make the cheaper ones more likely.
+_LOG2_BYTES = 16, 17, 18, 18, 19, 19, 20, 20, 20, 20, 21, 21, 22, 22, 23, 24
 _PITCHES = 4096, 4096, 8192, 16384, 1024, 2048, 65536
 _MAX_BYTES = 24 << 20
 _FAR_CASES = 6
@@ -72,7 +72,7 @@ class _Growth:
 
 def _grown(resolved: ResolvedCase, sampler: Sampler) -> PartialCase:
     fixed, growth, size = like(resolved), _Growth(resolved, sampler), resolved.dtype.itemsize
-    elements = (1 << sampler.pick(_OCTAVES)) * sampler.integer(100, 140) // 100 // size
+    elements = (1 << sampler.pick(_LOG2_BYTES)) * sampler.integer(100, 140) // 100 // size
     axes, style = growth.free, sampler.below(8)
     if (
         axes and style < 2
@@ -121,7 +121,7 @@ def large(operator: Operator, sampler: Sampler) -> PartialCase:
 
 
 def _spread_out(resolved: ResolvedCase, at: int, reach: int) -> Case | None:
-    """With the outermost stride of one tensor so wide that its later rows lie past `reach`."""
+    """The case with one tensor's outermost stride so wide that its last row lies past `reach`."""
     operator, case, (operand, spec) = resolved.operator, resolved.case, resolved.stored[at]
     shape, strides, _ = resolved.tensors[at].info.footprint
     axis = next((axis for axis, extent in enumerate(shape) if extent > 1), None)
@@ -148,7 +148,7 @@ def far_cases(operator: Operator, sampler: Sampler) -> Iterator[ResolvedCase | N
         )
         if resolved := draw(operator, sampler, fixed):
             names = [operand.name for operand, _ in resolved.stored[: len(resolved.tensors)]]
-            places = [at for at, name in enumerate(names) if sampler.domain.freedom(name)] or [0]
+            places = [at for at, name in enumerate(names) if sampler.domain.strides_of(name)] or [0]
             at = places[-1] if turn % 2 else sampler.pick(places[:-1] or places)
             # In elements where 8 GiB hold that, and otherwise in bytes.
             reach = min(

@@ -46,7 +46,7 @@ class Level(StrEnum):
 
 
 class Size(NamedTuple):
-    """`scale` multiplies each operator's quick plan."""
+    """`scale` multiplies the number of cases. The others limit the elements of one case."""
 
     scale: float
     most_drawn: int
@@ -65,7 +65,8 @@ class Shares(NamedTuple):
 
 class Depth(NamedTuple):
     """The first `chosen` covering cases are each the best of so many `candidates`. The pairs of
-    features that the first `surveyed` cases reach count as the feasible ones."""
+    features that the first `surveyed` cases reach count as the feasible ones. The early rounds
+    have the `opening` shares."""
 
     shares: Shares
     candidates: int
@@ -215,7 +216,7 @@ class Plan:
         return (x.resolved for x in planned if x.case.expect == "pass" and not x.case.after)
 
     def replacement(self, dropped: Planned, attempt: int) -> Planned | None:
-        """For a case that the target drops: at first one for the same purpose, later any."""
+        """A case in place of one that the target drops: at first of the same purpose, later any."""
         if self.level is Level.HUGE:
             return None
         sampler = self._sampler(f"in place of {dropped.id} {attempt}")
@@ -252,7 +253,7 @@ class Plan:
         )
 
     def _swept(self, sweep: Sweep, label: str) -> Iterator[_Drawn]:
-        """In a fixed shuffled order, so that an early stop has still seen some of everything."""
+        """A sweep's cases, shuffled so that an early stop has still seen some of everything."""
         sampler, most = self._sampler(label), self._size.most_elements
         for fixed in sampler.shuffled(sweep(sampler)):
             if not most or math.prod(fixed.shape or ()) <= most:
@@ -320,7 +321,7 @@ def recipe_hash(recipe: Sequence[object]) -> str:
 
 @cache
 def _source_digest() -> str:
-    """Of all of padcheck: a result of other generators, checks or kernels is another result."""
+    """A hash of all of padcheck: other generators, checks or kernels give another result."""
     digest = hashlib.blake2b(digest_size=8)
     for package in "reference", "device", "validation":
         for file in sorted(Path(str(resources.files(f"padcheck.{package}"))).rglob("*")):

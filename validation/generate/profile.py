@@ -149,7 +149,7 @@ def outline(resolved: ResolvedCase) -> Measures:
     for side, tensors in sides(resolved).items():
         if operator.dimensions:
             whole[f"{side} bytes"] = tensors[0].box.size * tensors[0].dtype.itemsize
-        if not operator.dimensions or resolved.domain.freedom(side):
+        if not operator.dimensions or resolved.domain.strides_of(side):
             whole |= named(f"{side} ", _placement(tensors[:_FIRST_PARTS]))
     whole["source allocation in bytes"] = resolved.blocks[0].nbytes
     if resolved.constant is not None:  # as a fill by bytes needs

@@ -107,7 +107,7 @@ class Variations:
         return self._drawn(sampler.pick(changes)(like(resolved)))
 
     def with_number(self, resolved: ResolvedCase, change: Change) -> ResolvedCase | None:
-        """With one of its extents, arguments, strides or offsets changed."""
+        """The case with one of its extents, arguments, strides or offsets changed."""
         sampler, fixed, case = self._sampler, like(resolved), resolved.case
 
         def varied(value: Any) -> Any:

@@ -149,7 +149,9 @@ def _operands(
             some[:] = [replace(x, element_strides=strides, element_offset=offset) for x in some]
     inputs = [spec for operand in operator.in_inputs for spec in specs[operand]]
     kinds = {(x.ROLE, x.dtypes, *x.pattern.terms) for x in operator.in_inputs}
-    is_plain = not (domain.freedoms or domain.dense_axes or domain.same_strides or domain.packed)
+    is_plain = not (
+        domain.strided_by_name or domain.dense_axes or domain.same_strides or domain.packed
+    )
     may_share = len(inputs) > 1 and len(kinds) == 1 and operator.in_inputs[0].ROLE is Role.SOURCE
     if may_share and is_plain and not fixed.is_aimed and sampler.one_in(6):
         ways = [_one_twice, _views_of_one, _from_one_start]

@@ -11,7 +11,7 @@ import numpy as np
 from padcheck.reference.layout import dense_strides
 from padcheck.reference.rules import InvalidArgument
 from padcheck.validation.case.case import Case, Shape
-from padcheck.validation.case.domain import FREEDOMS, Domain, freedom_needed
+from padcheck.validation.case.domain import STRIDE_LEVELS, Domain, stride_level
 from padcheck.validation.ops.arguments.argument import Argument, Call
 from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operands.values import Values
@@ -20,7 +20,7 @@ from padcheck.validation.ops.resolved import ResolvedCase
 
 
 def admitted(operator: Operator, domain: Domain, case: Case) -> ResolvedCase | None:
-    """For a canonical case, which may be invalid."""
+    """The canonical case resolved, if it is valid and inside the domain."""
     resolved = ResolvedCase(operator, case, domain)
     if case.op != domain.op:
         return None
@@ -84,8 +84,10 @@ def _of_tensors(domain: Domain, resolved: ResolvedCase) -> Iterator[str]:
         view = tensor.box if tensor.role is Role.OUTPUT else tensor.info.footprint
         if tensor.role is Role.OUTPUT and not domain.writes_output:
             continue
-        if (freedom := freedom_needed(view)) > FREEDOMS.index(domain.freedom(name)):
-            yield f"strided={FREEDOMS[freedom]!r}" + f" for {name}" * bool(domain.freedoms)
+        if (level := stride_level(view)) > STRIDE_LEVELS.index(domain.strides_of(name)):
+            yield f"strided={STRIDE_LEVELS[level]!r}" + f" for {name}" * bool(
+                domain.strided_by_name
+            )
         count = domain.dense_axes.get(name, 0)
         if count and view.strides[-count:] != dense_strides(view.shape[-count:]):
             yield f"gaps in the last {count} axes of {name}"

@@ -209,7 +209,7 @@ class Operator:
         return next((start for start in starts if start is not None), None)
 
     def output_shape(self, result: Shape, call: Call) -> Shape:
-        """Of an output for which the case gives none."""
+        """The shape of an output for which the case gives none."""
         start = self.result_start(call)
         if start is None or len(start) != len(result):
             return result
@@ -247,7 +247,7 @@ class Operator:
         )
 
     def resolve(self, case: Case, domain: Domain | None = None) -> ResolvedCase:
-        """For a canonical case. Raises InvalidArgument if it breaks a rule."""
+        """Works out a canonical case. Raises InvalidArgument if it breaks a rule."""
         return ResolvedCase(self, case, domain or self.whole).checked()
 
     def mistakes(self, case: Case) -> Iterator[tuple[str, Case]]:

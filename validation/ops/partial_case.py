@@ -47,7 +47,7 @@ class PartialCase(NamedTuple):
 
     @property
     def is_aimed(self) -> bool:
-        """Whether the sweep is after particular elements, which must then reach the output."""
+        """Whether a sweep fixed the data, place or size, so no element may be cut or shared."""
         aims = self.data, self.inner_axes, self.whole_pages, self.shows_constant, self.is_huge
         return any(aims)
 

@@ -178,7 +178,7 @@ class ResolvedCase:
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        """With defaults worked out and no axis negative."""
+        """The arguments, with defaults worked out and no axis negative."""
         call, kinds = self.call, self.operator.passed.items()
         for name, kind in () if self.operator.shapes else kinds:
             kind.check(call.arguments[name], call)
@@ -186,7 +186,7 @@ class ResolvedCase:
 
     @cached_property
     def written(self) -> dict[str, Any]:
-        """As the case spells them."""
+        """The arguments as the case spells them."""
         call, kinds = self.call, self.operator.passed.items()
         return {name: kind.passed(call.arguments[name], call) for name, kind in kinds}
 

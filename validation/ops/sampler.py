@@ -84,7 +84,7 @@ class Sampler:
         return [axis for axis in axes if axis >= rank - (fixed.inner_axes or rank)] or axes
 
     def for_each(self, fixed: PartialCase, count: int) -> list[PartialCase]:
-        """For several operands. A fast path may test the layout of one, and take it for all."""
+        """What is fixed for each of several operands. A fast path may test only one's layout."""
         if count < 2 or not fixed.is_regular or self.one_in(2):
             return [fixed] * count
         dense, odd_one = fixed._replace(layouts=DENSE, offsets=None), self.below(count)
@@ -180,7 +180,7 @@ class Sampler:
         return data, seed
 
     def layout_names(self, is_output: bool, operand: str = "") -> Sequence[str]:
-        strided = self.domain.freedom(operand)
+        strided = self.domain.strides_of(operand)
         if not strided:
             return ("dense",)
         if strided == "pitched":
@@ -240,7 +240,7 @@ class Sampler:
             name = "rows" if name in ("gapped", "mixed") else name
             name = "rows" if name == "planes" and dense > 1 else name
             outer = self._strides((*shape[:-dense], row), name, pitch, "")
-            if outer[-1] != 1 or (dense > 2 and self.domain.freedom(operand) == "pitched"):
+            if outer[-1] != 1 or (dense > 2 and self.domain.strides_of(operand) == "pitched"):
                 return dense_strides(shape)
             return *outer[:-1], *dense_strides(shape[-dense:])
         rank = len(shape)
@@ -270,7 +270,7 @@ class Sampler:
             step *= shape[axis] or 1
         chosen = self.below(rank)
         turns = name in ("reversed", "broadcast") or (
-            mixed and self.domain.freedom(operand) is True
+            mixed and self.domain.strides_of(operand) is True
         )
         for axis in range(rank):
             if turns and (axis == chosen or self.one_in(3)):
@@ -281,7 +281,7 @@ class Sampler:
 
     def may_be_window(self, axis: int, rank: int) -> bool:
         """Whether the output may be larger on this axis than what is written."""
-        strided, dense = self.domain.freedom(RESULTS), self.domain.dense_axes.get(RESULTS, 0)
+        strided, dense = self.domain.strides_of(RESULTS), self.domain.dense_axes.get(RESULTS, 0)
         is_pitch = axis == 0 or axis >= rank - 2
         return bool(strided) and axis <= rank - dense and (strided != "pitched" or is_pitch)
 

@@ -40,7 +40,7 @@ def _side_by_side(runs: Sequence[Results]) -> dict[str, dict[int, Counts]]:
 
 
 class _Row(NamedTuple):
-    """Of the first screen: one operator of one target, with its counts by type."""
+    """A row of the support matrix: one operator of one target, with its counts by type."""
 
     subject: Subject
     by_type: dict[str, Counts]

@@ -40,7 +40,7 @@ class CoverageTracker:
         self._dropped_names: set[str] = set()
 
     def _names_of(self, resolved: ResolvedCase) -> set[str]:
-        """As in `Domain.named`, and those of the target's argument values that are still sought."""
+        """What this case covers, such as "rank 2", in the words of `Domain.named`."""
         call, case = resolved.call, resolved.case
         names = {f"type {case.dtype}", f"rank {call.rank}", f"{len(case.inputs)} inputs"}
         names.update(f"{name} {call.arguments[name]}" for name in self._plan.domain.choices)
@@ -86,7 +86,7 @@ class CoverageTracker:
             self._dropped_names |= self._names_of(resolved)
 
     def _never_run(self, is_fuzzing: bool) -> list[str]:
-        """A search has no plan to finish, so it answers only for what the target dropped."""
+        """The declared values that no case ran with; in a search, only those that were dropped."""
         if self._plan.level is Level.HUGE:
             return []
         return [name for name in self._unreached if not is_fuzzing or name in self._dropped_names]

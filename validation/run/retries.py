@@ -1,4 +1,4 @@
-"""The one place that decides to run a case again.
+"""The one place that decides to run a case again while a plan runs. Triage comes after.
 
 A *retry* replaces a result before it is counted, because that result may not be the kernel's fault,
 or may not be of its true kind:
@@ -21,10 +21,10 @@ from padcheck.validation.case.errors import Unavailable
 from padcheck.validation.case.outcome import Effort, Kind, Outcome
 from padcheck.validation.run.messages import TargetInfo, Task
 from padcheck.validation.run.process import Result
-from padcheck.validation.run.simulation import PASSABLE
+from padcheck.validation.run.simulation import WAIVABLE_KINDS
 
 MAX_KILLS = 3
-# So many runs, on padcheck's memory and on plain memory in turn, leave a flaky kernel no excuse.
+# So many runs, on padcheck's memory and plain memory in turn, tell memory from flakiness.
 _MEMORY_TRIALS = 8
 _WRONG_OUTPUT: set[Kind] = {"wrong_value", "unwritten"}
 DEATHS = ("crash", "timeout")
@@ -116,7 +116,7 @@ def follow_up(task: Task, outcome: Outcome, looks_past: bool, is_owed: bool = Tr
     With `looks_past`, a failing case runs again with its failure waived. A simulated case that
     `is_owed` runs even when the time is up.
     """
-    if looks_past and outcome.kind in PASSABLE:
+    if looks_past and outcome.kind in WAIVABLE_KINDS:
         kinds = _WRONG_OUTPUT if outcome.kind in _WRONG_OUTPUT else {outcome.kind}
         if task.simulated:  # what a race or a bad read leaves in the output is the same fault
             kinds = kinds | _WRONG_OUTPUT

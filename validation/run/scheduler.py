@@ -59,7 +59,7 @@ class Scheduler:
 
     @property
     def digest(self) -> str:
-        """Of the ids of all shards' cases, if all were made."""
+        """A hash of the ids of all shards' cases, if all were made."""
         return ""
 
     def close(self) -> None:

@@ -35,7 +35,7 @@ from padcheck.validation.run.messages import Setup, Task
 from padcheck.validation.run.pool import Pool
 from padcheck.validation.run.retries import follow_up, while_answering
 from padcheck.validation.run.scheduler import Budget, PlanScheduler, Scheduler, Shard
-from padcheck.validation.run.simulation import PASSABLE, fits_simulator
+from padcheck.validation.run.simulation import WAIVABLE_KINDS, fits_simulator
 from padcheck.validation.run.tally import Member, Tally
 from padcheck.validation.run.triage.investigation import Allowance, Investigation
 from padcheck.validation.runtimes.arrays.choice import INTERPRETED_CHECKS
@@ -235,7 +235,7 @@ class Session:
             for (name, _), known in (self._replaced.cases | self.baseline.cases).items()
             if name == info.name and admitted(operator, info.domain, known.case)
         ]
-        kinds = {kind for known in listed for kind in known.kinds if kind in PASSABLE}
+        kinds = {kind for known in listed for kind in known.kinds if kind in WAIVABLE_KINDS}
         tasks = []
         for own_kinds, case in listed:
             waived = tuple(sorted(kinds - own_kinds.keys()))

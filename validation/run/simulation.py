@@ -4,7 +4,7 @@ from padcheck.validation.case.case import Case
 from padcheck.validation.case.outcome import Kind, Outcome
 
 # The checker can go on past these kinds of failure. The others end the call.
-PASSABLE: tuple[Kind, ...] = (
+WAIVABLE_KINDS: tuple[Kind, ...] = (
     *("wrong_value", "unwritten", "stray_write", "input_modified", "out_of_bounds", "race"),
 )
 _FIRST_SIMULATED, _MIN_SIMULATED, _SIMULATED_ONE_IN = 100, 20, 60
@@ -14,7 +14,7 @@ _MISSES_BEFORE_DOUBLING = 10
 
 def simulator_has_judged(outcome: Outcome) -> bool:
     """An error or a hang of a case that the device passed is a limit of the simulator's."""
-    return outcome.status == "passed" or outcome.kind in PASSABLE
+    return outcome.status == "passed" or outcome.kind in WAIVABLE_KINDS
 
 
 def fits_simulator(case: Case, most: int = _MAX_GIVEN) -> bool:

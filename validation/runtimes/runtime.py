@@ -49,8 +49,8 @@ class Abilities(NamedTuple):
     dtypes: tuple[DataType, ...] = tuple(DataType)
     # It sees every access, and may quiet a signalling NaN.
     is_simulated: bool = False
-    # Its blocks are parts of a larger one, which a target can tell, unless asked for `whole`.
-    lends_parts: bool = False
+    # Its blocks are sub-buffers, which a target can tell, unless `Request.whole` is set.
+    uses_sub_buffers: bool = False
     # A bad access ends the worker, and the next one takes seconds to start.
     restarts_slowly: bool = False
     # What a target allocates itself is guarded and poisoned too.

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DEFAULT_TYPES, DataType, data_type
 from padcheck.reference.tensor_info import MAX_RANK
-from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT, FREEDOMS, RESULTS, Domain, Strided
+from padcheck.validation.case.domain import (
+    ALLOCATOR_ALIGNMENT,
+    RESULTS,
+    STRIDE_LEVELS,
+    Domain,
+    Strided,
+)
 from padcheck.validation.case.errors import BadInput, unknown
 from padcheck.validation.case.packed import IMAGE_TYPES, Packed
 from padcheck.validation.ops.operands.operand import Role
@@ -85,7 +91,7 @@ def _mapping(what: str, given: Any) -> dict[str, Any]:
 
 
 def extents_by_name(given: Any) -> dict[str, Sequence[int]]:
-    """Of a `dims` argument, each in rising order."""
+    """The extents that a `dims` argument allows for each name, in rising order."""
     dims: dict[str, Sequence[int]] = {}
     for name, extents in _mapping("dims", given).items():
         if isinstance(extents, range):
@@ -142,9 +148,9 @@ def _by_operand(what: str, given: Any, operator: Operator) -> dict[str, Any]:
 def _with_layouts(domain: Domain, operator: Operator, options: DomainOptions) -> Domain:
     strided = _by_operand("strided", options.get("strided"), operator)
     for value in strided.values():
-        if value not in FREEDOMS:
+        if value not in STRIDE_LEVELS:
             raise BadInput(f"strided must be True, False, 'pitched' or 'forward', not {value!r}")
-    strided = {name: FREEDOMS[FREEDOMS.index(value)] for name, value in strided.items()}
+    strided = {name: STRIDE_LEVELS[STRIDE_LEVELS.index(value)] for name, value in strided.items()}
     packed = _by_operand("packed", options.get("packed"), operator)
     for operand in operator.operands:
         if operand.ROLE is Role.INDEX and not isinstance(options.get("packed"), Mapping):
@@ -170,8 +176,8 @@ def _with_layouts(domain: Domain, operator: Operator, options: DomainOptions) ->
         raise BadInput(f"alignment must be a power of two, not {alignment}")
     return replace(
         domain,
-        strided=max(strided.values(), key=FREEDOMS.index, default=False),
-        freedoms=strided if isinstance(options.get("strided"), Mapping) else {},
+        strided=max(strided.values(), key=STRIDE_LEVELS.index, default=False),
+        strided_by_name=strided if isinstance(options.get("strided"), Mapping) else {},
         dense_axes={name: whole_number("dense_axes", n, 0, MAX_RANK) for name, n in dense.items()},
         same_strides=tuple(alike),
         alignment=alignment,

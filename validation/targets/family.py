@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DataType, data_type
-from padcheck.validation.case.domain import FREEDOMS, Membership
+from padcheck.validation.case.domain import STRIDE_LEVELS, Membership
 from padcheck.validation.case.errors import BadInput
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.targets.domains import TargetOptions, chosen, listed
@@ -58,8 +58,8 @@ def _narrowed(member: Member, given: dict[str, Any]) -> dict[str, Any] | None:
             }
         elif key == "where" and key in options:
             options[key] = _both(options[key], value)
-        elif key == "strided" and value in FREEDOMS:
-            options[key] = min(options.get(key, False), value, key=FREEDOMS.index)
+        elif key == "strided" and value in STRIDE_LEVELS:
+            options[key] = min(options.get(key, False), value, key=STRIDE_LEVELS.index)
         elif key in ("empty", "wide", "cropping", "negative_indices", "requantize"):
             options[key] = value and options.get(key, False)
         elif key not in ("inputs", "checks_indices") or (
@@ -81,7 +81,7 @@ def family(
     domain: dict[str, Any],
     make: Callable[[Member, TargetOptions, str, Membership], Target],
 ) -> Family:
-    """Only the types that the user lists must each get a case, and not those of the table."""
+    """A target for each member that the user's `ops` and `domain` leave a call for."""
     wanted, targets = chosen("operator", ops, tuple(dict.fromkeys(x.op for x in members))), []
     for member in members:
         if member.op in wanted and (options := _narrowed(member, domain)) is not None:

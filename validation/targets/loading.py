@@ -92,7 +92,7 @@ def _import_library(name: str) -> ModuleType:
 
 
 def _own_name(target: Target) -> str:
-    """For a target that no variable names. A partial goes by its function and its arguments."""
+    """A name for a target that no variable has. A partial goes by its function and arguments."""
     function = target.function
     if not isinstance(function, functools.partial) or target.name != "partial":
         return target.name

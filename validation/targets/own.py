@@ -58,7 +58,7 @@ class OwnTarget(Target):
         return ()
 
     def _keywords(self, resolved: ResolvedCase) -> dict[str, Any]:
-        """With those that place a result in its output. A halo is part of the tensor's info."""
+        """The arguments, with those that place a result. A halo is part of the tensor's info."""
         call, kinds = resolved.call, self.operator.arguments.items()
         return {n: kind.passed(call.arguments[n], call) for n, kind in kinds if n != "halo"}
 

@@ -73,14 +73,14 @@ class Target:
         return self.function(*arguments, **keywords)
 
     def alignment(self, operand: str) -> int:
-        """Of this operand's block, beyond that of its elements."""
-        return 1 if self.domain.freedom(operand) else self.domain.alignment
+        """The bytes that this operand's block starts on, beyond its elements' own alignment."""
+        return 1 if self.domain.strides_of(operand) else self.domain.alignment
 
     def memory_may_cause(self, runtime: Runtime) -> tuple[Kind, ...]:
-        """The failures that may only mean that it relies on memory as an allocator gives it."""
-        if runtime.abilities.lends_parts:  # a wrong value may be a canary that was read
+        """The kinds of failure to retry on plain memory, since padcheck's own may cause them."""
+        if runtime.abilities.uses_sub_buffers:  # a wrong value may be a canary that was read
             return "error", "unwritten"
-        dense = [x.name for x in self.operator.operands if not self.domain.freedom(x.name)]
+        dense = [x.name for x in self.operator.operands if not self.domain.strides_of(x.name)]
         if any(self.alignment(name) < ALLOCATOR_ALIGNMENT for name in dense):
             return "error", "unwritten", "wrong_value", "crash"
         return ()
@@ -97,7 +97,7 @@ class Target:
         return checks + "; none on memory that the target makes itself" * is_users_opencl
 
     def require_wanted(self, resolved: ResolvedCase) -> None:
-        """Raises Unsupported for a case that has its results, if the target does not take it."""
+        """Raises Unsupported if `where` drops the case, or its results are outside the domain."""
         if not resolved.operator.shapes and (lack := objection(resolved)):
             raise Unsupported(f"its results need {lack}")
         if not self.where:
@@ -121,7 +121,7 @@ class Target:
         return ()
 
     def runs(self, resolved: ResolvedCase, runtime: Runtime, seed: int | None) -> Iterator[Run]:
-        """With a `seed`, costly runs may be left to chance."""
+        """Each way to run the case. With a `seed`, costly ones may be left to chance."""
         variants = _variants_of(resolved)
         for variant in variants:
             if len(variants) == 1 or not self.where or self.where(resolved.for_target(variant)):
@@ -149,7 +149,7 @@ class Target:
         return partial(self.function, resolved.for_target(variant), inputs, outputs)
 
     def require_refusal(self, resolved: ResolvedCase, runtime: Runtime) -> None:
-        """Only for a domain that takes invalid cases."""
+        """Raises Failed unless the target refuses this invalid case by the right rule."""
         raise NotImplementedError
 
 
@@ -194,7 +194,7 @@ class ArrayTarget(Target):
         """One for each of `resolved.read`."""
         arrays = _views(resolved.inputs, runtime)
         for tensor in resolved.read[len(arrays) :]:
-            is_view = tensor.box == tensor.given or self.domain.freedom(tensor.operand.name)
+            is_view = tensor.box == tensor.given or self.domain.strides_of(tensor.operand.name)
             arrays.append(
                 (runtime.view if is_view else runtime.dense)(tensor.block, tensor.box, tensor.dtype)
             )

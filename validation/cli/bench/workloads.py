@@ -48,7 +48,7 @@ def standard_workloads(scale: float) -> list[Workload]:
 
 
 def _any_call(sampler: Sampler, elements: int) -> PartialCase:
-    """Of its extents a quarter are short, as channels are, and a quarter are multiples of 16."""
+    """A quarter of the extents are short, as channels are, and a quarter multiples of 16."""
     ranks = [rank for rank in (2, 3, 3, 4, 4, 4, 5, 6) if rank in sampler.domain.ranks]
     shape: list[int] = []
     for left in range(sampler.pick(ranks) - 1, 0, -1):

@@ -29,14 +29,14 @@ _MAX_MEASURED = 4096
 
 
 class Values(Operand, ABC):
-    """A case lists few values, and leaves many to its seed. `bounds` are expressions."""
+    """A case lists up to MAX_LISTED values, and more come from its seed. `bounds` limit them."""
 
     ROLE: ClassVar[Role] = Role.INDEX
     bounds: tuple[str, ...] = ()
 
     @abstractmethod
     def seeded(self, seed: int, shape: Shape, bounds: Shape) -> Array:
-        """Stored cases depend on these."""
+        """The values for a seed. They must never change: a stored case may have only that."""
 
     def drawn(self, sampler: Sampler, shape: Shape, bounds: Shape) -> Array:
         return self.seeded(sampler.below(100), shape, bounds)
@@ -146,7 +146,7 @@ class Indices(Values):
         return places.reshape(shape)
 
     def _places(self, values: Array, bounds: Shape) -> Array:
-        """As one number each, counted from the start, in a row for each set."""
+        """Each index or tuple as one number that is not negative, in a row for each set."""
         places = values.astype(np.int64) % np.maximum(bounds if self._has_tuples else bounds[0], 1)
         if self._has_tuples:
             places = places @ np.array(dense_strides(bounds))

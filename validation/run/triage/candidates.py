@@ -58,7 +58,7 @@ def _moved(old: int, new: int, by_ratio: bool, number: int) -> int:
 
 
 def may_lie_inside(rule: Rule, resolved: ResolvedCase) -> bool:
-    """By the measures that need no data, which are quick to take."""
+    """Whether the measures that need no data, which are quick to take, fit the rule."""
     found = outline(resolved)
     return all(x.holds_for(found[x.feature]) for x in rule if x.feature in found)
 
@@ -100,7 +100,7 @@ class Candidates:
         self._sorted = len(self._trials.examples)
 
     def _parent(self) -> ResolvedCase:
-        """Of two, the smaller, since small cases are quick and are where a fault vanishes."""
+        """A case to vary. Small ones are favoured: they are quick, and near where a fault ends."""
         sampler = self._sampler
         sides = [side for side in self._sides if side]
         among = sampler.pick(sides) if sides and sampler.one_in(5) else self._parents

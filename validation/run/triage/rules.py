@@ -34,7 +34,7 @@ class _Learner:
         return reduce(and_, (test.rows for test in rule), self._table.every)
 
     def _worth(self, rows: int, price: float) -> float:
-        """For rows of no pass that counts."""
+        """The score of a rule that covers these rows, none of which is a plain pass."""
         table = self._table
         if not rows & table.seed:
             return -math.inf

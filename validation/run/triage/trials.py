@@ -20,8 +20,8 @@ LARGE_ELEMENTS = 1 << 16
 
 
 class Trials:
-    """Of failures of one `kind`. Cases inside the `earlier` triggers have their cause already, and
-    tell nothing of this one."""
+    """The experiments on failures of one `kind`. Cases inside the `earlier` triggers have their
+    cause already, and tell nothing of this one."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Trials:
         return None if is_explained else Example(resolved, found)
 
     def recall(self, cases: Sequence[Case], fails: bool) -> list[Example]:
-        """Of cases that were run before."""
+        """Records cases that were run before, and returns those that are new here."""
         examples = list(filter(None, map(self.fresh, map(self._plan.resolve, cases))))
         for example in examples:
             self._record(example, fails)

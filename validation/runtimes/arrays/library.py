@@ -88,7 +88,7 @@ class Library(ABC):
 
     @abstractmethod
     def to_numpy(self, array: Any) -> Array:
-        """With the same type and bits."""
+        """A numpy array of the same type and bits."""
 
     def allocations(self, new_slot: Callable[[], Runtime], ordinal: int | None) -> Allocations:
         return Allocations()

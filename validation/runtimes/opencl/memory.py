@@ -211,7 +211,7 @@ class BetweenCanaries(OpenCL):
     def __init__(self, info: DeviceInfo, queue: cl.CommandQueue) -> None:
         super().__init__(info, queue)
         checks = "canaries (bad reads show only on a CPU or in the simulator)"
-        self.abilities = Abilities(checks, lends_parts=True)
+        self.abilities = Abilities(checks, uses_sub_buffers=True)
         self._canary = max(CANARY_BYTES, self._alignment)
         self._arena = self._new(min(_ARENA_BYTES, info.largest_buffer))
         self._mirror = np.empty(min(_ARENA_BYTES, info.largest_buffer), np.uint8)

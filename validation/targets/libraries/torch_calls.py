@@ -153,12 +153,12 @@ def index_put(updates: Any, indices: Any, out: Any, axis: int) -> Any:
 
 
 def dense(results: Any) -> Any:
-    """In memory of their own, so that the elements of a view are really moved."""
+    """The results in memory of their own, so that the elements of a view are really moved."""
     several = results if isinstance(results, list | tuple) else [results]
     return [x.clone(memory_format=torch.contiguous_format) for x in several]
 
 
 def on_device(x: Any, device: str) -> Any:
-    """With its strides."""
+    """A copy on the device, with the same strides."""
     whole = x.as_strided((x.untyped_storage().nbytes() // x.itemsize,), (1,), 0)
     return whole.to(device).as_strided(x.shape, x.stride(), x.storage_offset())

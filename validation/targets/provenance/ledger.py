@@ -42,7 +42,7 @@ def package_record(name: str, version: str) -> FileRecord:
 
 
 def digest_of(path: str) -> str:
-    """Of a file; of a folder, that of the names in it."""
+    """The hash of a file, or of the names in a folder."""
     try:
         if os.path.isdir(path):
             return hashlib.sha256(os.fsencode("\n".join(files_in(path)))).hexdigest()

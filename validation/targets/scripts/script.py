@@ -33,7 +33,7 @@ _MAX_BYTES = 64 << 20
 
 
 class Wanted(NamedTuple):
-    """With no `stem` for the files' names, only a model is wanted. `failure` is what to say."""
+    """What to export: a script named `stem` that tells of this failure, or else only a model."""
 
     stem: str = ""
     kind: str = ""
@@ -90,7 +90,7 @@ def _expected(target: Target, tensor: Placed, result: Array, literals: _Literals
     """`free` lists the elements that may hold anything."""
     values = np.asarray(result)
     free = np.ma.getmaskarray(result)
-    if target.tolerance.nan_payloads or not target.operator.formula:
+    if target.tolerance.any_nan or not target.operator.formula:
         free = free | is_nan(values.view(tensor.dtype.bits), tensor.dtype)
     listed = np.flatnonzero(free)
     return {
@@ -101,7 +101,7 @@ def _expected(target: Target, tensor: Placed, result: Array, literals: _Literals
 
 
 def exported(target: Target, runtime: Runtime, case: Case, wanted: Wanted) -> dict[str, bytes]:
-    """By suffix."""
+    """The contents of the files, by suffix."""
     import jinja2
 
     resolved = target.operator.resolve(case.changed(after=()), target.domain)
@@ -160,7 +160,7 @@ def exported(target: Target, runtime: Runtime, case: Case, wanted: Wanted) -> di
 
 
 def _folders(call: CallSource) -> set[str]:
-    """Of the user's own modules that the script may import, from the working folder."""
+    """The folders of the user's own modules that the script may import, as relative paths."""
     modules = (inspect.getmodule(value) for value in call.needs.values())
     files = [str(getattr(x, "__file__", "")) for x in modules if x and "." not in x.__name__]
     return {os.path.relpath(os.path.dirname(file)) for file in files if file and is_users(file)}

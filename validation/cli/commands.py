@@ -1,4 +1,4 @@
-"""The commands that check cases: run, fuzz, replay and qualify."""
+"""The commands that check cases: run, fuzz and replay, and what qualify shares with them."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ import json
 import os
 import secrets
 import shlex
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -20,13 +19,12 @@ from padcheck.validation.case.errors import BadInput, Exit, Unavailable
 from padcheck.validation.case.json_files import write_file
 from padcheck.validation.cli import options as o
 from padcheck.validation.cli.console import Meter, say, show_results
-from padcheck.validation.cli.outputs import OutputKind, Outputs, require_writable
+from padcheck.validation.cli.outputs import Outputs, require_writable
 from padcheck.validation.generate.plan import Level
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import CaseFile, Operators, case_path, write_case
 from padcheck.validation.report.baseline import BaselineFile, write_baseline
-from padcheck.validation.report.redaction import encodable
-from padcheck.validation.report.results import Failure, Results, read_results
+from padcheck.validation.report.results import Failure, Results
 from padcheck.validation.run import journal as journals
 from padcheck.validation.run.scheduler import Scheduler, replay_scheduler
 from padcheck.validation.run.session import (
@@ -43,15 +41,9 @@ from padcheck.validation.targets.scripts.script import SUFFIXES, Wanted
 
 _MAX_REPLAY_SCREENS = 10
 _MAX_SAVED_REPLAYED = 200
-_QUALIFY_FILES: dict[OutputKind, str] = {
-    "journal": "journal.log",
-    "results": "results.json",
-    "junit": "junit.xml",
-    "report": "report.html",
-}
 
 
-class _Command:
+class Command:
     """What the checking commands share: a session, the console and the output files."""
 
     def __init__(self, name: str, settings: Settings, outputs: Outputs, verbose: bool) -> None:
@@ -113,28 +105,28 @@ class _Command:
         )
 
 
-def _relative(path: str | Path) -> str:
-    """As a word of a command, which goes into files that are passed on."""
+def relative(path: str | Path) -> str:
+    """A path as a word of a command. It is relative, since it goes into files for others."""
     word = os.path.relpath(path) if os.path.isabs(path) else str(path)
     return os.path.join(".", word) if word.startswith("-") else word
 
 
 def _replay_command(session: Session, failure: Failure, path: Path) -> str:
     settings = session.settings
-    words = ["padcheck", "replay", _relative(path)]
+    words = ["padcheck", "replay", relative(path)]
     device = SIMULATOR if failure.simulated else settings.setup.device
     target = next(
         each
         for each in session.targets
         if (each.name, each.domain.op) == (failure.target, failure.op)
     )
-    words += ["--target", _relative(target.spec)] if target.spec else []
+    words += ["--target", relative(target.spec)] if target.spec else []
     words += ["--device", device] if device else []
     words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
     return shlex.join(words)
 
 
-def _saved_as(folder: Path, failure: Failure) -> Path:
+def saved_as(folder: Path, failure: Failure) -> Path:
     return case_path(folder, f"{failure.target}-{failure.op}-{failure.kind}", failure.id)
 
 
@@ -152,7 +144,7 @@ def _save_failures(session: Session, folder: Path) -> None:
     for failure, _ in session.results.distinct_failures():
         if not failure.known:
             try:
-                write_case(path := _saved_as(folder, failure), json.loads(bytes(failure.case)))
+                write_case(path := saved_as(folder, failure), json.loads(bytes(failure.case)))
             except Unavailable as error:
                 say(f"warning: {error}")
             else:
@@ -173,7 +165,7 @@ def _save_model(session: Session, failure: Failure, path: Path) -> None:
 
 
 def _write_script(session: Session, path: Path) -> None:
-    """Of the first failure."""
+    """Writes the script for the first failure."""
     if not session.results.failures:
         say("no script was written, since no case failed")
         return
@@ -182,25 +174,6 @@ def _write_script(session: Session, path: Path) -> None:
     for suffix, content in session.exported(failure, wanted).items():
         write_file(path.with_suffix(suffix), content)
         say(f"wrote {path.with_suffix(suffix)}")
-
-
-def _repeat_command(name: str, options: dict[str, Any]) -> str:
-    words = ["padcheck", name]
-    for option, given in options.items():
-        for value in given if isinstance(given, list) else [given] * (given not in (None, False)):
-            words += [f"--{option}", *[_relative(str(value))] * (value is not True)]
-    return shlex.join(words)
-
-
-def _revisions(settings: Settings) -> list[str]:
-    """Of each git repository that holds a target's file."""
-    found: dict[str, None] = {}
-    for path in filter(None, (source.path for source in settings.setup.sources)):
-        command = "git", "-C", path.parent, "describe", "--always", "--dirty", "--tags"
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            told = subprocess.run(command, capture_output=True, check=True, timeout=10)
-            found[encodable(f"{path.name}: {told.stdout.decode(errors='replace').strip()}")] = None
-    return list(found)
 
 
 def run(
@@ -237,7 +210,7 @@ def run(
     settings = dataclasses.replace(
         settings, finds_every_kind=bool(save_baseline), replaced=replaced
     )
-    command = _Command("run", settings, outputs, verbose)
+    command = Command("run", settings, outputs, verbose)
 
     def work(session: Session) -> None:
         scheduler = session.plan_scheduler(level, part, budget)
@@ -283,7 +256,7 @@ def fuzz(
     outputs = Outputs({"results": json_file, "junit": junit}, [baseline])
     if out != o.DEFAULT_OUT:
         require_writable(out, is_folder=True)
-    command = _Command("fuzz", settings, outputs, verbose)
+    command = Command("fuzz", settings, outputs, verbose)
 
     def work(session: Session) -> None:
         say(f"search:  {time:g} s, seed {seed}")
@@ -322,7 +295,7 @@ def replay(
     settings = o.settings(device, target, op, 0, jobs, timeout, 0, no_simulator=no_simulator)
     settings = dataclasses.replace(settings, finds_every_kind=True)
     outputs = Outputs({"results": json_file, "junit": junit}, files)
-    command = _Command("replay", settings, outputs, verbose)
+    command = Command("replay", settings, outputs, verbose)
     stored, cases = list(map(CaseFile, files)), list[Case]()
 
     def chosen(operators: Operators) -> list[Case]:
@@ -349,97 +322,3 @@ def replay(
 
     results = command.conduct(work, prepare)
     return command.end(results, every_failure=len(results.failures) <= _MAX_REPLAY_SCREENS)
-
-
-def qualify(
-    out: Annotated[Path, typer.Option(help="Gets results.json, junit.xml and report.html.")],
-    level: o.LevelName = Level.FULL,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the run in --out.")
-    ] = False,
-    device: o.Device = None,
-    target: o.Targets = None,
-    op: o.Ops = None,
-    seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    timeout: o.Timeout = DEFAULT_TIMEOUT,
-    max_failures: o.MaxFailures = 0,
-    trigger_time: o.TriggerTime = DEFAULT_TRIGGER_SECONDS,
-    baseline: o.BaselineFile = None,
-    shard: o.ShardText = "1/1",
-    cases: o.Cases = None,
-    time: o.Seconds = None,
-    title: o.Title = "",
-    meta: o.Meta = None,
-    no_simulator: o.NoSimulator = False,
-    verbose: o.Verbose = False,
-) -> int:
-    """Qualify a device: a long run that survives being killed, and a report to sign off on."""
-    settings = o.settings(
-        device, target, op, seed, jobs, timeout, max_failures, baseline, trigger_time, no_simulator
-    )
-    part, budget, fields = o.parse_shard(shard), o.budget(cases, time), o.meta_fields(meta)
-    repeated: dict[str, Any] = {
-        "level": level.value,
-        "target": target,
-        "op": op,
-        "device": device,
-        "seed": seed,
-    }
-    repeated |= {"cases": cases, "time": time, "baseline": baseline, "no-simulator": no_simulator}
-    repeat = _repeat_command(
-        "qualify", repeated | {"shard": shard if part.of > 1 else None, "out": "DIR"}
-    )
-    require_writable(out, is_folder=True)
-    log, _, _, page = paths = [out / name for name in _QUALIFY_FILES.values()]
-    if resume and overwrite:
-        raise BadInput("--resume keeps the earlier run and --overwrite drops it; choose one")
-    if any(path.exists() for path in paths) and not overwrite and not (resume and log.exists()):
-        advice = "--resume to go on with it, " if log.exists() else ""
-        raise BadInput(f"{out} holds an earlier run; use {advice}--overwrite or another --out")
-
-    outputs = Outputs(dict(zip(_QUALIFY_FILES, paths, strict=True)), [baseline])
-    earlier = read_results(path).failures if (path := outputs.earlier("results")) else []
-    command = _Command("qualify", settings, outputs, verbose)
-
-    def work(session: Session) -> None:
-        scheduler = session.plan_scheduler(level, part, budget)
-        results = session.results
-        results.title, results.meta, results.repeat = encodable(title), fields, repeat
-        results.revisions = _revisions(settings)
-        with contextlib.closing(journals.Journal(log, session.pool.ledger)) as journal:
-            journal.begin(_header(session), resume)
-            for failure in earlier:
-                if failure.replay:
-                    for suffix in ".json", ".onnx", ".tflite":
-                        _saved_as(out / "failures", failure).with_suffix(suffix).unlink(
-                            missing_ok=True
-                        )
-            command.meter.start(total=scheduler.total)
-            command.check(session, scheduler, out / "failures", journal)
-
-    results = command.conduct(work)
-    if results.plan is None:  # nothing ran, so whatever is in --out stays
-        command.outputs = Outputs({})
-        return command.end(results)
-    status = command.end(results)
-    if page.exists():
-        say(f"report: {page}")
-    if results.interrupted:
-        say("to go on, give the same command with --resume")
-    return status
-
-
-def _header(session: Session) -> journals.Header:
-    plan = session.results.plan
-    assert plan is not None
-    return journals.Header(
-        journals.VERSION,
-        session.loaded.device.label,
-        [f"{info.name} {info.domain.op}" for info in session.targets],
-        plan.level,
-        plan.seed,
-        f"{plan.shard}/{plan.shards}",
-        plan.hash,
-    )
