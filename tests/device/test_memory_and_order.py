@@ -170,6 +170,7 @@ FIT = {
     "endian_little": True,
     "compiler_available": True,
     "max_parameter_size": 1024,
+    "opencl_c_version": "OpenCL C 1.2",
 }
 
 
@@ -178,6 +179,7 @@ FIT = {
     [
         ({"extensions": "cl_khr_icd"}, "no 64-bit integers"),
         ({"endian_little": False}, "big-endian"),
+        ({"opencl_c_version": "OpenCL C 1.1 "}, "OpenCL C 1.2 is needed"),
         ({"max_parameter_size": 256}, "256 bytes of kernel arguments"),
     ],
 )

@@ -148,9 +148,9 @@ def test_rules_of_the_python_interface(rule, queue):
 
 def test_every_other_rule_has_generated_negative_cases():
     generated = {
-        case.rule
+        resolved.case.rule
         for op, operator in OPERATORS.items()
-        for case in refusals(operator, seeded_sampler(own_target(op).domain, "test", 100))
+        for resolved in refusals(operator, seeded_sampler(own_target(op).domain, "test", 100))
     }
     assert generated | set(PYTHON_ONLY) == set(RULES)
 

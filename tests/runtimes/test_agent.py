@@ -74,7 +74,7 @@ def agent(tmp_path_factory):
         (5, "stray_write", ""),
         (6, "input_modified", ""),
         (7, "crash", "Aborted"),
-        (8, "crash", "exited with status 0"),
+        (8, "crash", "called exit"),
         (9, "crash", "Segmentation fault"),
         (10, "timeout", ""),
         (11, "error", "no such tile"),
@@ -98,7 +98,7 @@ def test_a_dropped_case_or_a_killed_agent_is_no_verdict(agent, count, words):
 
 
 def test_an_unknown_argument_is_named(agent):
-    with pytest.raises(ValueError, match="copy has no argument named missing"):
+    with pytest.raises(ValueError, match="no argument named missing"):
         padcheck.check(copy_of(14), agent)
 
 

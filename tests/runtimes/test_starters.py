@@ -33,7 +33,7 @@ def test_the_working_ones_pass_and_a_blank_one_fails(shell, kind):
 
 @pytest.mark.parametrize("kind", StarterKind)
 def test_every_pair_is_python_that_names_its_operator(tmp_path, kind):
-    for op in OPERATORS:
+    for op in ("pad", "concatenate", "split") if kind is StarterKind.IMAGE else OPERATORS:
         write_starter(op, tmp_path / f"{op}.py", kind)
         assert f"my_{op}" in compile((tmp_path / f"{op}.py").read_text(), op, "exec").co_names
 

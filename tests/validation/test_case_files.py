@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from padcheck.reference.dtypes import DEFAULT_TYPES, DataType
 from padcheck.validation.case.case import Case, TensorSpec
-from padcheck.validation.case.data import KINDS, PERIOD, Data, hard_patterns
+from padcheck.validation.case.data import PERIOD, Data, hard_patterns
 from padcheck.validation.case.errors import BadInput
 from padcheck.validation.generate.plan import corpus
 from padcheck.validation.ops.builtin import OPERATORS
@@ -129,9 +129,12 @@ def test_arbitrary_json_is_a_case_or_bad_input(data):
 def test_data_is_the_same_in_every_release():
     digest = hashlib.sha256()
     for dtype in DEFAULT_TYPES:
-        for kind in KINDS:
+        for kind in "position", "special", "random":
             digest.update(Data(dtype, kind, seed=5, skip=3).run(0, PERIOD + 9).tobytes())
     assert digest.hexdigest()[:16] == "c3f68b0403beb742"
+    for dtype in DEFAULT_TYPES:
+        digest.update(Data(dtype, "scattered", seed=5, skip=3).run(0, PERIOD).tobytes())
+    assert digest.hexdigest()[:16] == "40fac34fb5b6e709"
 
 
 def test_special_data_has_every_16_bit_pattern_and_the_hard_ones_first():

@@ -704,7 +704,7 @@ def test_a_nan_is_near_nothing_but_itself():
     assert closeness.nans_alike(old, new, DataType.COMPLEX64).tolist() == [True, False]
 
 
-def test_what_a_target_allocates_and_leaves_is_unwritten():
+def test_what_a_target_allocates_and_leaves_is_unwritten(at_any_size):
     runtime, state = Recording(guards_allocations=True), SimpleNamespace()
 
     def guarding(poison):

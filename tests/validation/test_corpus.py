@@ -42,7 +42,7 @@ ORIGINS = {
 @pytest.mark.parametrize("name", ORIGINS)
 def test_right_values(name):
     case = CASES[name]
-    (numbers,) = origins(OPERATORS[case.op].resolve(case))
+    numbers = np.concatenate(origins(OPERATORS[case.op].resolve(case)), -1)
     numbers = np.where(numbers < 0, numbers, numbers - 1)
     assert numbers.size
     assert numbers.tolist() == np.fromfunction(ORIGINS[name], numbers.shape, dtype=int).tolist()

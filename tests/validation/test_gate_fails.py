@@ -95,7 +95,7 @@ def test_no_cases_and_skips_are_exit_3(shell):
     assert status == 3 and "does not declare type int8" in output
     too_large = shell.bytes_case(1 << 39)
     status, output = shell("replay", too_large, "--device", "pocl")
-    assert status == 3 and "largest buffer" in output
+    assert status == 3 and "the case needs more" in output
 
 
 def test_a_predicate_that_drops_everything_is_exit_3(shell):

@@ -5,6 +5,8 @@ import math
 
 import pytest
 
+import padcheck
+from padcheck.operands import In, Lengths
 from padcheck.validation.generate.plan import Plan
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.targets.domains import declared_domain
@@ -28,6 +30,21 @@ def test_size_is_paired_with_modes_types_and_layouts_in_300_cases():
 def test_an_axis_crosses_each_threshold_beside_others(threshold):
     shapes = [x.call.shape for x in first_cases("flip", 1500, ranks=[2, 3])]
     assert any(threshold < max(x) <= threshold + 100 and min(x) > 1 for x in shapes)
+
+
+def test_a_users_model_gets_no_case_that_it_cannot_hold():
+    kinds = {"x": In("tokens dim"), "lengths": Lengths("seqs", total="tokens")}
+    operator = padcheck.operator(**kinds)(lambda x, lengths: x)
+    plan = Plan(operator, declared_domain(operator, {"dtypes": ["int8"]}))
+    dims = [x.case.dimensions for x in itertools.islice(plan.cases(), 400)]
+    assert max(math.prod(each.values()) for each in dims) <= 64 << 20
+    assert sum(each["tokens"] * each["dim"] >= 1 << 20 for each in dims) >= 10
+
+
+@pytest.mark.parametrize("op", ["pad", "tile", "im2col"])
+def test_no_case_grows_out_of_hand(op):
+    cases = first_cases(op, 300, strided=True, wide=True, empty=True)
+    assert max(x.case.elements * x.dtype.itemsize for x in cases) < 64 << 20
 
 
 def test_max_bytes_holds_for_every_operand():

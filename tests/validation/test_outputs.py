@@ -116,7 +116,7 @@ def test_junit_says_in_each_test_what_gitlab_shows(shell):
     shell(
         "replay", shell.bytes_case(1), "--target", shell.array_target("return x + 1"), "--junit=j"
     )
-    (test,) = (x for x in ElementTree.parse(shell.folder / "j").iter("testcase") if len(x))
+    test = next(ElementTree.parse(shell.folder / "j").iter("testcase"))
     assert " on " in test.get("classname") and "1 of 1" in test.find("failure").text
 
 

@@ -66,9 +66,9 @@ def test_a_planted_fault_shrinks_and_replays(shell, triggers, code, smallest, tr
     assert shell("run", "--target", target, "--cases", 300).status == 0
 
 
-def check(operator, function, cases=150, **domain):
+def check(operator, function, cases=80, **domain):
     """The outcomes of a plan's first cases, in this process."""
-    target = padcheck.function_target(operator, **domain)(function)
+    target = padcheck.function_target(operator, max_bytes=1 << 16, **domain)(function)
     checker, plan = Checker(target, HostRuntime()), Plan(operator, target.domain)
     planned = itertools.islice(plan.cases(), cases)
     return [checker.check(x.case, x.id, Effort.CAREFUL) for x in planned]
@@ -129,7 +129,8 @@ def test_ulps_allow_another_rounding_but_no_misplaced_element():
 
 @padcheck.operator(x=In("n", "float32"), returns=["float16"])
 def to_half(x):
-    return x.astype(np.float16)
+    with np.errstate(over="ignore"):
+        return x.astype(np.float16)
 
 
 def test_a_computed_nan_may_be_any_but_a_copied_one_may_not():

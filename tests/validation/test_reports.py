@@ -53,8 +53,8 @@ def test_a_passing_device(shell):
     words = "--level", "quick", "--device", "pocl", "--op", "copy", "--shard", "1/10"
     assert shell("qualify", "--out", "q", *words).status == 0
     page = Page(shell.folder / "q/report.html")
-    assert page.texts[0] == "CONFORMS"
-    assert "Portable Computing Language" in page.texts[1] and "bfloat16" in page.texts
+    assert page.texts[0] == "padcheck: conforms" and "bfloat16" in page.texts
+    assert "Portable Computing Language" in page.texts[page.texts.index("On") + 1]
     jsonschema.validate(shell.read("q/results.json"), SCHEMA)
 
 
@@ -73,7 +73,7 @@ def test_markup_from_a_faulty_target_stays_text(shell):
     )
     assert status == 1 and "\x1b" not in output
     page = Page(shell.folder / "q/report.html")
-    assert page.texts[0] == "DOES NOT CONFORM"
+    assert page.texts[0] == f"{MARKUP}: does not conform"
     assert not {"img", "script"} & set(page.tags)
     assert any(f"RuntimeError: {MARKUP}" in text for text in page.texts)
     assert {"Expected", "Actual", "Difference"} <= set(page.texts)

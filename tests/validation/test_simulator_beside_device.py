@@ -68,7 +68,8 @@ def test_a_fault_shows_while_the_target_holds_the_gil(shell, device, body, kind)
     # A call through PyDLL keeps the GIL, as some of pyopencl's blocking calls do.
     after = "ctypes.PyDLL('libOpenCL.so.1').clFinish(ctypes.c_void_p(queue.int_ptr))"
     words = "--target", shell.kernel_target(body, after=after), "--device", device
-    assert shell.kinds("replay", shell.bytes_case(128), *words, "--no-simulator") == (1, [kind])
+    status, kinds = shell.kinds("replay", shell.bytes_case(128), *words, "--no-simulator")
+    assert (status, kinds) == (1, [kind, "wrong_value"])  # the second is behind the first
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_two_faults_of_one_kind_and_their_baseline(shell, triggers):
 
     padder(shell, [*TWO_FAULTS, JUST_OUTSIDE])
     limit = "--max-failures", 1, *NO_SEARCH
-    assert shell("run", *words, "--baseline", "b.json", *limit).says("1 new failing case")
+    assert shell("run", *words, "--baseline", "b.json", *limit).says("FAIL wrong_value")
 
     padder(shell, TWO_FAULTS[:1])
     ended = shell("run", *words, "--baseline", "b.json", "--cases", 100)

@@ -325,19 +325,17 @@ class Checker:
             self._call_to_be_refused(run, inverted)
             if self.is_broken:  # by its assert, after which nothing can be read
                 return None
+        own = _OWN_POISON[inverted] if self.runtime.abilities.guards_allocations else None
         with self._charged(is_target=False):
             for piece in expectation.pieces(margins, inverted):
                 actual = runtime.read(piece.block, piece.offset, len(piece.after))
                 if not expectation.agrees(piece, actual):
                     if isinstance(expectation, Stream):
-                        if (failed := expectation.failure(piece, actual)).kind in self._waived:
+                        if (failed := expectation.failure(piece, actual, own)).kind in self._waived:
                             continue
                         raise failed
                     pieces = expectation.pieces(margins, inverted)
                     after = [runtime.read(each.block, 0, len(each.after)) for each in pieces]
-                    own = (
-                        _OWN_POISON[inverted] if self.runtime.abilities.guards_allocations else None
-                    )
                     return Mismatch(expectation, margins, pieces, after, self._waived, own)
         return None
 

@@ -13,7 +13,7 @@ from padcheck.validation.case.outcome import Kind
 from padcheck.validation.case.spelling import counted
 from padcheck.validation.check.closeness import nans_alike
 from padcheck.validation.check.expected import ExpectedMemory
-from padcheck.validation.check.pieces import Piece
+from padcheck.validation.check.pieces import Piece, untouched
 from padcheck.validation.runtimes.runtime import Margins
 
 
@@ -75,10 +75,8 @@ class Mismatch:
             expected, actual, before = (
                 image.view(output.box, each) for each in (image.wanted, image.after, image.before)
             )
-            untouched = actual == before
-            if own_poison is not None:
-                untouched |= actual == int.from_bytes([own_poison] * actual.itemsize)
-            self.outputs.append(OutputFaults(number, expected, actual, wrong, untouched))
+            left = untouched(actual, before, own_poison)
+            self.outputs.append(OutputFaults(number, expected, actual, wrong, left))
             self._to_write += wrong.size if to_write is None else int(to_write.sum())
         self.outside = {
             block: np.flatnonzero(differs) - self.images[block].front

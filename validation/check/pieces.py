@@ -86,6 +86,12 @@ def poison(block: int, address: int, count: int, inverted: bool) -> Array:
     return cycle(_poison_table(inverted), 8 * 1021 * block + address, count)
 
 
+def untouched(actual: Array, before: Array, own_poison: int | None) -> Array:
+    """The elements that hold their poison still, or that of a tensor that the target allocated."""
+    is_own = own_poison is not None and actual == int.from_bytes([own_poison] * actual.itemsize)
+    return np.asarray((actual == before) | is_own)
+
+
 def same_bytes(first: Array, second: Array) -> bool:
     """For contiguous arrays of one size. By chunks, so that nothing of their size is allocated."""
     first, second = (x.reshape(-1).view(np.uint8) for x in (first, second))

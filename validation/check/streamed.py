@@ -9,7 +9,7 @@ from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
 from padcheck.validation.case.outcome import Failed, Tolerance
 from padcheck.validation.case.spelling import hexadecimal
-from padcheck.validation.check.pieces import Expectation, Piece, poison
+from padcheck.validation.check.pieces import Expectation, Piece, poison, untouched
 from padcheck.validation.ops.model import converted
 from padcheck.validation.ops.operands.operand import Role
 from padcheck.validation.ops.operator import Formula
@@ -134,7 +134,8 @@ class Stream(Expectation):
                 np.copyto(stays[part], is_own, where=mask)
         return expected, stays
 
-    def failure(self, piece: Piece, actual: Array) -> Failed:
+    def failure(self, piece: Piece, actual: Array, own_poison: int | None) -> Failed:
+        """`own_poison` is the byte in what the target has allocated itself and not written."""
         block = self.resolved.blocks[piece.block]
         bits = block.dtype.bits if len(actual) % block.dtype.itemsize == 0 else np.dtype(np.uint8)
         before, after, found = (x.view(bits) for x in (piece.before, piece.after, actual))
@@ -149,6 +150,5 @@ class Stream(Expectation):
         )
         if (before[wrong] == after[wrong]).any():
             return Failed("stray_write", message)
-        return Failed(
-            "unwritten" if (found[wrong] == before[wrong]).all() else "wrong_value", message
-        )
+        is_untouched = untouched(found[wrong], before[wrong], own_poison).all()
+        return Failed("unwritten" if is_untouched else "wrong_value", message)

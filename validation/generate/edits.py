@@ -67,6 +67,9 @@ class Edits:
                 loose = operand.pattern.loose(spec.shape or (), old.call.arguments)
                 shape = operand.pattern.shape(dims, itertools.chain(loose, itertools.repeat(1)))
                 strides = spec.element_strides if len(shape) == len(tensor.shape) else None
+                is_pitched = self._domain.strides_of(operand.name) == "pitched"
+                if strides and (is_pitched or operand.name in self._domain.dense_axes):
+                    strides = _as_tight(strides, spec.shape or (), shape)
                 spec = replace(spec, shape=shape, element_strides=strides, values=None)
             if isinstance(operand, Values) and math.prod(shape) <= MAX_LISTED:
                 kept = _cropped(tensor.values, shape, keeps_end)
@@ -215,6 +218,15 @@ class Edits:
                 operator, domain, operator.canonical(self._fitted(case, edited))
             )
         return None
+
+
+def _as_tight(strides: Shape, old: Shape, new: Shape) -> Shape:
+    """Strides for the `new` shape, in which an axis that had no gap still has none."""
+    tight = list(strides)
+    for axis in reversed(range(len(strides) - 1)):
+        if strides[axis] == strides[axis + 1] * old[axis + 1]:
+            tight[axis] = tight[axis + 1] * new[axis + 1]
+    return tuple(tight)
 
 
 def _cropped(values: Array | None, shape: Shape, keeps_end: bool) -> Array:

@@ -103,9 +103,9 @@ _MIN_ROOM = 8
 _MAX_ABRIDGED_ELEMENTS = 1 << 22
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
-# Most faults show in the first few small cases, so the large ones wait for those.
-_FIRST, _FIRST_ROUNDS = Shares(covering=3, typical=5, swept=2, searched=0, large=0), 3
-_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 26
+# Most faults show in the first few small cases, which have every type. Large ones wait for those.
+_FIRST, _FIRST_ROUNDS = Shares(covering=6, typical=4, swept=1, searched=0, large=0), 4
+_OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 24
 _FUZZING = Shares(covering=2, typical=6, swept=6, searched=5, large=1)
 _USUAL = Depth(
     Shares(covering=2, typical=8, swept=12, searched=2, large=1), 12, 130, 1500, _OPENING
@@ -222,9 +222,8 @@ class Plan:
         sampler = self._sampler(f"in place of {dropped.id} {attempt}")
         fixed = dropped.fixed
         if attempt > 3:  # a fixed constant fits only the fixed type
-            fixed = fixed._replace(
-                dtype=fixed.dtype if fixed.shows_constant else None, layouts=None
-            )
+            has_constant = self.operator.constant_name in fixed.arguments
+            fixed = fixed._replace(dtype=fixed.dtype if has_constant else None, layouts=None)
         if attempt > _REPLACEMENTS_IN_KIND:
             fixed = PartialCase()
         if attempt % 2 == 0 and not self.operator.shapes:

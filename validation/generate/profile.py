@@ -80,6 +80,8 @@ def _axes(resolved: ResolvedCase) -> Iterator[Measures]:
     source = next(x for x in resolved.read if x.operand is resolved.operator.lead)
     for axis, extent in enumerate(call.shape):
         found: Measures = {"number": axis, "from the end": call.rank - 1 - axis, "extent": extent}
+        if names := resolved.domain.axis_names:
+            found = {"name": names[axis]} | found
         for name, kind in resolved.operator.arguments.items():
             found |= kind.along(call.arguments[name], call, axis)
         if not source.packed:
@@ -141,6 +143,8 @@ def outline(resolved: ResolvedCase) -> Measures:
         whole["square"] = whole["height"] == whole["width"]
         whole["with equal extents"] = len(set(call.shape)) == 1
     for output in () if operator.dimensions else resolved.outputs[:1]:
+        if len(names := resolved.domain.axis_names) == len(output.shape):
+            whole |= named("output ", dict(zip(names, output.shape, strict=True)))
         whole |= named("output ", _extents(output.shape, dtype.itemsize))
         whole["output elements"] = sum(math.prod(each.shape) for each in resolved.outputs)
         whole["keeping the shape"] = output.shape == call.shape

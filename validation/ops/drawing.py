@@ -12,12 +12,20 @@ from padcheck.reference.dtypes import DataType
 from padcheck.reference.layout import Layout, dense_strides
 from padcheck.reference.rules import InvalidArgument
 from padcheck.reference.tensor_info import EXTENTS, SIZE_LIMIT
-from padcheck.validation.case.case import DERIVED, Case, QuantizationSpec, TensorSpec, with_extent
+from padcheck.validation.case.case import (
+    DERIVED,
+    Case,
+    QuantizationSpec,
+    TensorSpec,
+    scaled_down,
+    with_extent,
+)
 from padcheck.validation.case.domain import RESULTS
 from padcheck.validation.ops.arguments.argument import Call
 from padcheck.validation.ops.dimensions import Dimensions
 from padcheck.validation.ops.inside import objection
 from padcheck.validation.ops.operands.operand import In, Operand, Role
+from padcheck.validation.ops.operands.values import Lengths
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
@@ -28,6 +36,8 @@ _ATTEMPTS = 12
 _FAITHFUL_ATTEMPTS = 4
 _MAX_GROWTH = 4
 _ALWAYS_SMALL = 1 << 18
+_MAX_MULTIPLIED = 1 << 14
+_MAX_BYTES = 40 << 20
 # Position data of one byte, and special data of one or two, repeat after so many elements. That
 # would hide a 16-bit index.
 _SHORT_PERIOD = 1 << 16
@@ -40,21 +50,46 @@ def draw(
 
     A call that only the model can refuse may be among them.
     """
+    too_large = []
     for attempt in range(attempts):
         with contextlib.suppress(InvalidArgument):
-            return drawn_once(operator, sampler, fixed)
+            resolved = drawn_once(operator, sampler, fixed)
+            # A shape that is fixed may be large in itself, with a result of its own size.
+            meant = math.prod(fixed.shape or ()) * resolved.dtype.itemsize * 17 // 8
+            if fixed.is_huge or _bytes_needed(resolved) <= max(_MAX_BYTES, meant):
+                return resolved
+            too_large.append(resolved)
+            fixed = _halved(fixed)
         if attempt == 2 * _FAITHFUL_ATTEMPTS and not fixed.is_huge:
             fixed = PartialCase()
         elif attempt >= _FAITHFUL_ATTEMPTS and not fixed.is_huge:
             fixed = nudged(fixed, sampler)
-    return None
+    return min(too_large, key=_bytes_needed, default=None)  # the domain may have no smaller one
+
+
+def _bytes_needed(resolved: ResolvedCase) -> int:
+    if resolved.operator.formula:
+        return resolved.case.elements * resolved.dtype.itemsize
+    # A user's model may pad each part of a ragged batch to the whole length.
+    parts = [math.prod(x.shape) for x in resolved.read if isinstance(x.operand, Lengths)]
+    return sum(math.prod(x.shape) * x.dtype.itemsize for x in resolved.read) * max([1, *parts])
+
+
+def _halved(fixed: PartialCase) -> PartialCase:
+    longest = max((n for n in fixed.dims.values() if isinstance(n, int)), default=0)
+    dims = {name: -(-longest // 2) if n == longest else n for name, n in fixed.dims.items()}
+    return fixed._replace(shape=fixed.shape and scaled_down(fixed.shape, 2), dims=dims)
 
 
 def nudged(fixed: PartialCase, sampler: Sampler) -> PartialCase:
     """Towards what models tend to ask for: extents that are not tiny, and that divide well."""
     unit, shape = sampler.pick((2, 4, 6, 12)), list(sampler.shape(fixed))
+    is_large = math.prod(shape) > _MAX_MULTIPLIED
     for axis in sampler.shuffled(range(len(shape)))[:2]:
-        shape[axis] += -shape[axis] % unit
+        shape[axis] += 0 if is_large and shape[axis] < 4 * unit else -shape[axis] % unit
+    if is_large:  # arguments that suited a small tensor may make too much of this one
+        choices = sampler.domain.choices
+        fixed = fixed._replace(arguments={n: x for n, x in fixed.arguments.items() if n in choices})
     return fixed._replace(shape=tuple(shape))
 
 
@@ -110,6 +145,8 @@ def _call(operator: Operator, sampler: Sampler, fixed: PartialCase) -> Call:
         if domain.acts_on is not None:
             value = kind.confined(value, call, domain.axes(call.rank))
         arguments[name] = kind.fitted(value, call, domain.options)
+        if name == operator.constant_name and name in fixed.arguments:
+            kind.resolved(value, call)  # it may have been drawn for another type
     if operator.fit:
         call = call._replace(shape=operator.fit(call))
     dims = {name: value for name, value in arguments.items() if type(value) is int}

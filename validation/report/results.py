@@ -339,12 +339,10 @@ class Results(Struct, kw_only=True):
             ]
         if subject.family:
             return []
-        if coverage and coverage.is_cut_by_budget and coverage.missing:
-            return [f"the budget left no case for {', '.join(coverage.missing)}"]
-        if coverage and coverage.unreached:
-            return [f"no case ran with {name}" for name in coverage.unreached]
-        if coverage and coverage.is_cut_by_budget:
-            return []
+        if coverage and (coverage.unreached or coverage.is_cut_by_budget):
+            cut = coverage.missing if coverage.is_cut_by_budget else []
+            gaps = [f"no case ran with {name}" for name in coverage.unreached if name not in cut]
+            return gaps + [f"the budget left no case for {', '.join(cut)}"] * bool(cut)
         if not self.plan or self.plan.level == "huge" or total.failed:
             return []
         return [

@@ -182,7 +182,7 @@ def remarks(results: Results) -> list[str]:
     notes = list(results.notes)
     if results.processors:
         notes.append(f"the shards ran on: {'; '.join(results.processors)}")
-    by_text: dict[str, list[str]] = {}
+    by_text: dict[str, list[Subject]] = {}
     tolerated: Counter[str] = Counter()
     for subject in results.subjects:
         tolerated.update(subject.tolerances)
@@ -198,13 +198,8 @@ def remarks(results: Results) -> list[str]:
         about += [f"needed {text}, in {counted(n, 'case')}" for text, n in subject.caveats.items()]
         if subject.is_unsupported:
             about = [f"not supported: {next(iter(subject.refusals), 'no reason was given')}"]
-            by_text.setdefault(about[0], []).append(subject.label)
+            by_text.setdefault(about[0], []).append(subject)
             continue
-        if subject.launches is not None:
-            ran = subject.total().passed + subject.total().failed
-            about.append(
-                f"launched a Triton kernel in {subject.launches:,} of {counted(ran, 'case')}"
-            )
         if unexplained := subject.dropped - sum(subject.refusals.values()):
             about.append(f"{unexplained:,} dropped by where= or Unsupported")
         about += [f"{count:,} dropped: {reason}" for reason, count in subject.refusals.items()]
@@ -214,9 +209,10 @@ def remarks(results: Results) -> list[str]:
         if subject.coverage and subject.coverage.is_cut_by_budget:
             about.append("the budget cut the plan short")
         for text in about:
-            by_text.setdefault(text, []).append(subject.label)
-    for text, labels in by_text.items():
-        is_of_all = len(labels) == len(results.subjects) > 1
+            by_text.setdefault(text, []).append(subject)
+    for text, subjects in by_text.items():
+        labels = (x.target if x.family else x.label for x in subjects)
+        is_of_all = len(subjects) == len(results.subjects) > 1
         notes.append(text if is_of_all else f"{', '.join(labels)}: {text}")
     for each in results.waivers:
         waived = f"{counted(each.cases, 'case')} waived as {each.kind}"
@@ -239,18 +235,18 @@ def details(results: Results) -> list[str]:
 
 
 def summary_text(results: Results, verbose: bool = False) -> str:
-    rows = [["target", "operator", "mode", "passed", "failed", "skipped", "pairs covered"]]
+    heads = "target", "operator", "mode", "passed", "failed", "skipped"
+    rows: list[Sequence[str]] = [(*heads, "launched Triton", "pairs covered")]
     for subject in results.subjects:
-        covered = coverage_text(subject)
+        once = "" if subject.launches is None else f"{subject.launches:,}", coverage_text(subject)
         modes: Sequence[str | None] = modes_of(subject) if verbose else ()
         for mode in modes or [None]:
             counts = _numbers(subject.total(mode))
-            rows.append([subject.target, subject.op, mode or "", *counts, covered])
-            covered = ""
-    if not any(subject.coverage for subject in results.subjects):
-        rows = [row[:-1] for row in rows]
-    if not verbose:
-        rows = [row[:2] + row[3:] for row in rows]
+            rows.append([subject.target, subject.op, mode or "", *counts, *once])
+            once = "", ""
+    columns = enumerate(zip(*rows, strict=True))
+    shown = [column for at, column in columns if any(column[1:]) or (at == 2 and verbose)]
+    rows = list(zip(*shown, strict=True))
     notes = remarks(results) + (details(results) if verbose else [])
     if verbose and (files := [f"{file.name} {file.sha256[:12]}" for file in results.files]):
         more = f", and {len(files) - _FILES_SHOWN:,} more" if len(files) > _FILES_SHOWN else ""

@@ -183,7 +183,8 @@ class Tally:
         if outcome.is_launched and not task.is_follow_up:
             subject.launches = (subject.launches or 0) + 1
         if outcome.status == "passed":
-            counts.passed += 1
+            # A case that passes there with its failure waived has not passed in the simulator.
+            counts.passed += not (task.simulated and task.waived)
             self._pass(subject, task, outcome)
         elif outcome.kind:
             failure = Failure(subject.target, subject.op, task.id, outcome.kind, "", case.to_raw())

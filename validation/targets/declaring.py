@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import os
 import sys
@@ -85,17 +84,16 @@ def _of_model(operator: Operator, domain: Domain) -> tuple[list[str], list[str]]
 def _require_parameters(
     function: Callable[..., Any], name: str, by_position: Sequence[str], by_keyword: Sequence[str]
 ) -> None:
-    with contextlib.suppress(ValueError):  # a compiled function may not tell
+    try:
         signature = inspect.signature(function)
-        try:
-            signature.bind(*by_position, **dict.fromkeys(by_keyword))
-        except TypeError as error:
-            wanted = ", ".join([*by_position, *(f"{key}=" for key in by_keyword)])
-            taken = ", ".join(signature.parameters)
-            problem = f"{name} must take ({wanted}), and takes ({taken}): {error}"
-        else:
-            return
-        raise BadInput(problem)
+    except ValueError:  # a compiled function may not tell
+        return
+    try:
+        signature.bind(*by_position, **dict.fromkeys(by_keyword))
+    except TypeError as error:
+        wanted = ", ".join([*by_position, *(f"{key}=" for key in by_keyword)])
+        taken = ", ".join(signature.parameters)
+        raise BadInput(f"{name} must take ({wanted}), and takes ({taken}): {error}") from None
 
 
 def declare(

@@ -19,10 +19,17 @@ _OF_AXES = re.compile(r"(\w+ )?rank|.*axis|.*(number|from the end)|(axes touched
 _DIVISORS_WITH_RANGES = (4, 8, 16, 32)
 # No kernel can see these measures, so a condition on one is a coincidence.
 _UNSEEN = "data", "source allocation in bytes"
+# Kernels seldom branch on these, so one must explain more than another measure does.
+_SELDOM = re.compile(
+    r".*(written|past the end|depth of|largest stride| end$|planes|shorter side|third extent).*"
+    r"|elements (copied|moved)|largest element|(source|output) (stride|order)|.* class"
+)
+# A kernel goes wrong on such an element, and never for the lack of one.
+_OF_DATA = re.compile(r"with (-0.0|a subnormal|an infinity|a (signalling )?NaN|a negative element)")
 _COARSE_BOUNDS = 8
 _MAX_LISTED = 6
 # A condition on a member is harder to read than one on the whole case.
-_MEMBER_PRICE = 0.15
+_MEMBER_PRICE, _SELDOM_PRICE = 0.15, 1.5
 
 
 class Verdict(Enum):
@@ -96,6 +103,7 @@ class Table:
     def _test(self, offer: _Offer) -> Test:
         place = self._places[offer.condition.feature]
         price = offer.price**2 + place / 1000 + (_MEMBER_PRICE if offer.condition.member else 0)
+        price += _SELDOM_PRICE * bool(_SELDOM.fullmatch(offer.condition.feature))
         if offer.condition.feature == "with output":  # it goes almost without saying
             price /= 4
         return Test(
@@ -122,8 +130,9 @@ class Table:
         measured = sum(having.values())
         failed = sorted(value for value, rows in having.items() if rows & self.failing)
         for value in failed:
-            if having[value] & self.seed:
-                yield _Offer(Condition(name, one_of=(value,)), having[value], 1)
+            if having[value] & self.seed and (value or not _OF_DATA.fullmatch(name)):
+                is_arbitrary = isinstance(value, int) and value > 4 and value.bit_count() > 1
+                yield _Offer(Condition(name, one_of=(value,)), having[value], 1 + is_arbitrary / 2)
         if isinstance(failed[0], str):
             commonest = sorted(failed, key=lambda x: -(having[x] & self.failing).bit_count())
             lists = [commonest[:count] for count in range(2, min(len(failed), _MAX_LISTED) + 1)]
