@@ -124,7 +124,12 @@ def interpreted(model, inputs):
     runner.allocate_tensors()
     for detail, array in zip(runner.get_input_details(), inputs, strict=True):
         runner.set_tensor(detail["index"], np.ascontiguousarray(array))
-    runner.invoke()
+    try:
+        runner.invoke()
+    except RuntimeError as error:
+        if "Non-contiguous `axes` not supported" in str(error):
+            raise padcheck.Unsupported from None
+        raise
     return [runner.get_tensor(detail["index"]) for detail in runner.get_output_details()]
 
 

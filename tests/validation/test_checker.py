@@ -504,7 +504,7 @@ def test_rows_that_lie_far_apart_are_checked_where_they_are():
         beside = then(lambda x, y, at=at: flip_byte(x, at))
         assert ending(beside, far_copy(), strided=True) == "input_modified"
     first_row = then(lambda x, y: np.copyto(y, x[0]))
-    assert ending(first_row, far_copy(element_offset=3), strided=True) == "wrong_value"
+    assert "max_bytes=" in check(first_row, far_copy(element_offset=3), strided=True).message
 
 
 def test_far_rows_are_a_limit_where_there_is_no_room():

@@ -75,7 +75,8 @@ def check(operator, function, cases=80, **domain):
 
 
 def statuses(*arguments, **domain):
-    return {outcome.kind or outcome.status for outcome in check(*arguments, **domain)}
+    """A case whose result is over `max_bytes` is dropped, and says nothing."""
+    return {outcome.kind or outcome.status for outcome in check(*arguments, **domain)} - {"dropped"}
 
 
 @padcheck.operator(x=In("*shape"), keep=Mask("*shape"))
@@ -250,6 +251,14 @@ def test_alignment_is_as_declared():
     assert "error" in statuses(OPERATORS["copy"], aligned, alignment=32)
 
 
+def test_the_serving_examples_conform(shell):
+    folder = Path(__file__).parents[2] / "examples" / "serving"
+    shell.write("t.py", "".join(path.read_text() for path in sorted(folder.glob("*.py"))))
+    ended = shell("run", "--target", "t.py", "--device", "host", "--cases", 20, "--jobs", 1)
+    assert ended.status == 0 and ended.says("80 passed")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "right", "wrong", "kind"),
     [

@@ -72,7 +72,9 @@ def user_traceback(error: BaseException) -> str:
         and not Path(frame.filename).resolve().is_relative_to(own)
     ]
     lines = ["".join(traceback.format_exception_only(error)).strip()]
-    if isinstance(error, SyntaxError):  # which quotes its line
+    if isinstance(error, BadInput):  # which needs no name
+        lines = [str(error)]
+    elif isinstance(error, SyntaxError):  # which quotes its line
         lines = [f"{type(error).__name__}: {error}"]
     for frame in frames[-3:]:
         lines += f"at {frame.filename}:{frame.lineno}", f"{SOURCE_MARK}{frame.line}"

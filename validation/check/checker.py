@@ -48,6 +48,7 @@ _OWN_POISON = 0xA5, 0x5A
 _MAX_EXPLAINED_ELEMENTS = 1 << 22
 # One case in so many is also run again at the same addresses, as every careful one is.
 _REPEATED_ONE_IN, _MAX_REPEATED_BYTES = 4, 1 << 20
+_FAR_HINT = "; its offsets are large, and a kernel that keeps them in 32 bits needs max_bytes="
 # How OpenCL and Triton refuse a launch whose variant does not suit the case or the device. Only an
 # error's first line counts, since the others quote the target's source.
 _UNFIT_LAUNCH = re.compile(".*(INVALID_WORK_(GROUP|ITEM)_SIZE|OutOfResources)")
@@ -130,11 +131,17 @@ class Checker:
         except Unsupported as refusal:
             return Outcome("dropped", message=str(refusal)[:200])
         except Failed as failed:
-            return failure(failed.kind, failed.message, failed.evidence, failed.variant)
+            return failure(
+                failed.kind, failed.message + self._hint, failed.evidence, failed.variant
+            )
         except Skipped as skip:
             return Outcome("limited" if isinstance(skip, Limited) else "skipped", message=str(skip))
         except MemoryError as error:
             return Outcome("skipped", message=str(shortage(error)))
+
+    @property
+    def _hint(self) -> str:
+        return _FAR_HINT if self.resolved and isinstance(self._memory, Spread) else ""
 
     def _refusal(self, resolved: ResolvedCase) -> Outcome:
         if not self.target.domain.invalid:
@@ -386,5 +393,7 @@ class Checker:
         if message := self.runtime.own_guard_hit(address):
             return failure("out_of_bounds", message)
         if hit is None or self.resolved is None:
-            return failure("crash", f"segmentation fault at address {address:#x}")
-        return failure("out_of_bounds", self.resolved.blocks[hit[0]].guard_message(hit[1]))
+            return failure("crash", f"segmentation fault at address {address:#x}{self._hint}")
+        return failure(
+            "out_of_bounds", self.resolved.blocks[hit[0]].guard_message(hit[1]) + self._hint
+        )

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from padcheck.validation.case.case import Case
+from padcheck.validation.case.domain import Domain
 from padcheck.validation.generate.covering import balanced
 from padcheck.validation.generate.typical import typical_call
 from padcheck.validation.generate.variations import like
@@ -29,6 +30,8 @@ _THRESHOLDS = 1024, 4096, 16384, 65536
 _LOG2_BYTES = 16, 17, 18, 18, 19, 19, 20, 20, 20, 20, 21, 21, 22, 22, 23, 24
 _PITCHES = 4096, 4096, 8192, 16384, 1024, 2048, 65536
 _MAX_BYTES = 24 << 20
+# Indices, lengths and masks are dear to make and to check, so each counts as so many elements.
+_WEIGHT_OF_A_VALUE = 16
 _FAR_CASES = 6
 
 
@@ -56,7 +59,11 @@ class _Growth:
         if not operator.dimensions:
             return math.prod(self.extents)
         dims = self._resolved.dims | dict(zip(self.names, self.extents, strict=True))
-        return max(math.prod(x.pattern.shape(dims, itertools.repeat(2))) for x in operator.operands)
+        return max(
+            math.prod(x.pattern.shape(dims, itertools.repeat(2)))
+            * (_WEIGHT_OF_A_VALUE if isinstance(x, Values) else 1)
+            for x in operator.operands
+        )
 
     def grow(self, axes: Sequence[int], elements: int) -> None:
         """To just over so many elements, with extents that are round, or nearly, or neither."""
@@ -74,9 +81,7 @@ def _grown(resolved: ResolvedCase, sampler: Sampler) -> PartialCase:
     fixed, growth, size = like(resolved), _Growth(resolved, sampler), resolved.dtype.itemsize
     elements = (1 << sampler.pick(_LOG2_BYTES)) * sampler.integer(100, 140) // 100 // size
     axes, style = growth.free, sampler.below(8)
-    if (
-        axes and style < 2
-    ):  # one long axis, at a threshold before or after the operator lengthens it
+    if axes and style < 2:  # one long axis, at a threshold before or after the operator's work
         at = sampler.pick((axes[-1], sampler.pick(axes)))
         for other in axes:
             growth.set(other, min(max(growth.extents[other], 2), 3 if len(axes) > 2 else 9))
@@ -97,9 +102,10 @@ def _grown(resolved: ResolvedCase, sampler: Sampler) -> PartialCase:
             sampler.shuffled(axes)[:1],
         )
         growth.grow(sampler.shuffled(sampler.pick(some)), elements)
+    most = min(sampler.domain.max_bytes or _MAX_BYTES, _MAX_BYTES)
     for at in sorted(axes, key=growth.extents.__getitem__):
-        if growth.elements * size > _MAX_BYTES:
-            growth.set(at, growth.extents[at] * _MAX_BYTES // (growth.elements * size))
+        if growth.elements * size > most:
+            growth.set(at, growth.extents[at] * most // (growth.elements * size))
     kept = {*sampler.domain.choices, resolved.operator.constant_name}
     keeps_all = sampler.one_in(2) and not fixed.dims
     return fixed._replace(
@@ -109,6 +115,13 @@ def _grown(resolved: ResolvedCase, sampler: Sampler) -> PartialCase:
         extents=None,
         is_regular=sampler.one_in(3),
     )
+
+
+def may_be_large(operator: Operator, domain: Domain) -> bool:
+    axes = max(len(operator.dimensions), *domain.ranks)
+    widest = max(dtype.itemsize for dtype in domain.dtypes)
+    most = min(domain.max_bytes or math.inf, widest * (domain.max_extent or math.inf) ** axes)
+    return bool(most > 1 << _LOG2_BYTES[0])
 
 
 def large(operator: Operator, sampler: Sampler) -> PartialCase:

@@ -20,7 +20,7 @@ from padcheck.validation.case.domain import Domain
 from padcheck.validation.generate.covering import balanced, covering
 from padcheck.validation.generate.derived import refusals, stale_pairs
 from padcheck.validation.generate.huge import huge_cases
-from padcheck.validation.generate.large import far_cases, large
+from padcheck.validation.generate.large import far_cases, large, may_be_large
 from padcheck.validation.generate.search import search
 from padcheck.validation.generate.sweeps import (
     COMMON_SWEEPS,
@@ -107,12 +107,10 @@ _PASSES_FOR_EACH_COSTLY = 8
 _FIRST, _FIRST_ROUNDS = Shares(covering=6, typical=4, swept=1, searched=0, large=0), 4
 _OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 24
 _FUZZING = Shares(covering=2, typical=6, swept=6, searched=5, large=1)
-_USUAL = Depth(
-    Shares(covering=2, typical=8, swept=12, searched=2, large=1), 12, 130, 1500, _OPENING
-)
+_USUAL = Depth(Shares(covering=2, typical=8, swept=12, searched=2, large=1), 12, 130, 500, _OPENING)
 # For a plan of a stated length, whose cases cost less to check than to choose among candidates.
 _ABRIDGED = Depth(Shares(20, 20, 100, 20, 1), 2, 60, 300, _FIRST)
-_LARGE_CANDIDATES = 4
+_LARGE_CANDIDATES = 3
 # A domain is used up when its repeats have outrun its new cases by so many. A new case makes up for
 # a few repeats, and a draw that gives nothing counts as a part of one.
 _MAX_REPEATS, _REPEATS_FOR_A_NEW_CASE, _NO_CASE = 1000, 8, 0.3
@@ -193,7 +191,7 @@ class Plan:
         return _distinct(map(self._if_small, self._mixed(f"{self.seed}", _FUZZING)))
 
     def _large(self, label: str, chosen: int) -> Iterator[_Drawn]:
-        if self.simulated or self.interpreted:
+        if self.simulated or self.interpreted or not may_be_large(self.operator, self.domain):
             return iter(())
         sampler, make = self._sampler(f"large {label}"), partial(large, self.operator)
         return covering(self.operator, sampler, make, _LARGE_CANDIDATES, chosen)

@@ -13,6 +13,7 @@ VECTOR_EDGES = (
     *range(1, 68),
     *(n + d for n in (96, 128, 192, 256, 512, 1024, 2048, 4096) for d in (-1, 0, 1)),
 )
+_LONG_EXTENTS = 757, 1025, 4099, 16387, 32769, 65535, 65536, 65537
 
 
 def _only(sampler: Sampler, *tail: int) -> tuple[int, ...]:
@@ -144,8 +145,9 @@ def launch_limits(sampler: Sampler) -> Iterator[PartialCase]:
     ranks = sampler.domain.ranks
     for rank in {*ranks[:4], ranks[-1]}:
         for axis in range(rank):
-            for extent in (757, 1025, 4099, 32769, 65535, 65536, 65537)[0 if rank < 5 else 6 :]:
-                yield PartialCase(dtype, shape=on_axis(rank, axis, extent, sampler.integer(1, 2)))
+            for extent in _LONG_EXTENTS if rank < 5 else _LONG_EXTENTS[-1:]:
+                others = sampler.pick((1, 2, 2))
+                yield PartialCase(dtype, shape=on_axis(rank, axis, extent, others))
         for axis in range(1, rank):
             for extent, others in (257, 255), (256, 256), (263, 251):
                 yield PartialCase(dtype, shape=on_axis(rank, axis, extent, others))

@@ -25,7 +25,7 @@ from padcheck.validation.ops.arguments.argument import Call
 from padcheck.validation.ops.dimensions import Dimensions
 from padcheck.validation.ops.inside import objection
 from padcheck.validation.ops.operands.operand import In, Operand, Role
-from padcheck.validation.ops.operands.values import Lengths
+from padcheck.validation.ops.operands.values import Lengths, Values
 from padcheck.validation.ops.operator import Operator
 from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.resolved import ResolvedCase
@@ -37,7 +37,7 @@ _FAITHFUL_ATTEMPTS = 4
 _MAX_GROWTH = 4
 _ALWAYS_SMALL = 1 << 18
 _MAX_MULTIPLIED = 1 << 14
-_MAX_BYTES = 40 << 20
+_MAX_BYTES, _MAX_VALUES = 40 << 20, 1 << 22
 # Position data of one byte, and special data of one or two, repeat after so many elements. That
 # would hide a 16-bit index.
 _SHORT_PERIOD = 1 << 16
@@ -177,6 +177,9 @@ def _operands(
         shape = call.shape if operand is operator.lead else operand.pattern.shape(call.dims, loose)
         if min(shape, default=1) < (not sampler.allows("empty")):
             raise EXTENTS.broken(f"{operand.name} would have the shape {list(shape)}")
+        is_planned = not fixed.is_huge and operator.dimensions
+        if isinstance(operand, Values) and is_planned and math.prod(shape) > _MAX_VALUES:
+            raise SIZE_LIMIT.broken(f"{operand.name} would have over {_MAX_VALUES:,} values")
         specs[operand] = operand.draw(sampler, each, call, replace(typed[types], shape=shape))
     for names in domain.same_strides:
         group = [specs[operand] for operand in operator.operands if operand.name in names]

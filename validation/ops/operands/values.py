@@ -152,6 +152,9 @@ class Indices(Values):
             places = places @ np.array(dense_strides(bounds))
         return np.reshape(places, self._rows(values.shape))
 
+    def _is_no_skip(self, values: Array) -> Array | bool:
+        return self.skip is None or values != self.skip
+
     def _is_live(self, values: Array) -> Array:
         """For each of `_places`, whether it is not a skip."""
         rows = self._rows(values.shape)
@@ -190,7 +193,7 @@ class Indices(Values):
     def check(self, values: Array, bounds: Shape) -> None:
         limits = np.array(bounds if self._has_tuples else bounds[0])
         least = -limits if "negative_indices" in self.options else 0
-        is_bad = ((values < least) | (values >= limits)) & (values != self.skip)
+        is_bad = ((values < least) | (values >= limits)) & self._is_no_skip(values)
         if is_bad.any():
             raise INDEX_RANGE.broken(f"{self.name} has {values[is_bad][0]}, for {limits} places")
         if self.distinct and self._repeats(values, bounds):
@@ -216,7 +219,7 @@ class Indices(Values):
         return count if self.distinct else min(count, 1)
 
     def needs(self, values: Array) -> set[str]:
-        return {"negative_indices"} if ((values < 0) & (values != self.skip)).any() else set()
+        return {"negative_indices"} if ((values < 0) & self._is_no_skip(values)).any() else set()
 
     def measures(self, values: Array, bounds: Shape) -> Measures:
         extent, is_live = math.prod(bounds), self._is_live(values)

@@ -149,7 +149,8 @@ class WithArrays(Wrapping):
 
     def wait(self) -> None:
         super().wait()
-        if "stray_write" not in self.waived:
+        # It also renews the canaries, or a waived write would be charged to a later call.
+        with contextlib.suppress(*[Failed] * ("stray_write" in self.waived)):
             self._own.check()
 
     def own_guard_hit(self, address: int) -> str | None:

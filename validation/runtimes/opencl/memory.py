@@ -37,7 +37,7 @@ _TOO_LARGE = (
 _ARENA_BYTES = 4 << 20
 # How compilers speak of a feature that is missing, where they do not name its extension.
 _EXTENSION_WORDS = {
-    "cl_khr_fp16": r"\bhalf\d*'",
+    "cl_khr_fp16": r"\b(half\d*|read_imageh|write_imageh)'",
     "cl_khr_fp64": r"\bdouble\d*'",
     "cl_khr_subgroups": r"sub_group_",
 }

@@ -110,8 +110,14 @@ def exported(target: Target, runtime: Runtime, case: Case, wanted: Wanted) -> di
             target.source(resolved).model if target.source and type(target) is ArrayTarget else None
         )
         return dict([model] if model else [])
-    if case.after or target.domain.packed or target.domain.ulps or resolved.nbytes > _MAX_BYTES:
-        raise Misuse("a script holds one call of at most 64 MiB, with no packing and no ulps")
+    obstacles = {
+        "earlier calls": case.after,
+        "packed tensors": target.domain.packed,
+        "ulps": target.domain.ulps,
+        "operands that span over 64 MiB": resolved.nbytes > _MAX_BYTES,
+    }
+    if obstacle := next((words for words, applies in obstacles.items() if applies), None):
+        raise Misuse(f"a script cannot hold {obstacle}")
     resolved, contents, _, results = evaluate(resolved)
     call, literals = _call_of(target, resolved), _Literals()
     library = "torch" if "torch" in str(target.arrays) else str(target.arrays)
@@ -132,6 +138,7 @@ def exported(target: Target, runtime: Runtime, case: Case, wanted: Wanted) -> di
     text = environment.get_template("script.py.jinja").render(
         title=repr(f"{wanted.kind} in {target.name}: {wanted.failure}"),
         needs_sanitizer=wanted.kind in ("out_of_bounds", "race") or OWN_TENSOR in wanted.failure,
+        is_interpreted=runtime.info.type == "interpreter",
         library=library,
         device=device,
         has_rare_types=any(x.dtype.storage.type.__module__ != "numpy" for x in resolved.tensors),
