@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,8 +10,7 @@ import numpy as np
 
 from padcheck.device.base import Operator
 from padcheck.device.overlap import require_separate
-from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, byte_size, info_of, is_array
-from padcheck.reference.border import BorderSize
+from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, info_of, is_array, opencl_memory
 from padcheck.reference.tensor_info import TensorInfo
 
 _MAX_CACHED = 512
@@ -28,25 +28,17 @@ _cache: dict[Hashable, _Cached] = {}
 def _array_key(array: AnyArray) -> Hashable:
     if isinstance(array, np.ndarray):
         return array.shape, array.strides, array.dtype
-    device = array.queue and array.queue.device
-    room = byte_size(array.base_data)
-    return array.shape, array.strides, array.dtype, array.offset, room, array.context, device
+    queue, memory = array.queue, array.base_data
+    layout = array.shape, array.strides, array.dtype, array.offset
+    return layout, memory is not None and memory.size, array.context, queue and queue.device
 
 
 def exact(value: Any) -> Hashable:
     """A cache key that tells apart what == does not: 0.0 and -0.0, 1 and 1.0, NaN payloads."""
-    if value is None or type(value) in (int, str, BorderSize):
-        key: Hashable = value
-        return key
-    if isinstance(value, tuple | list):
-        return tuple(map(exact, value))
-    if isinstance(value, dict):
-        return dict, *map(exact, value.items())
-    if isinstance(value, float | complex | np.generic | np.ndarray):
-        array = np.asarray(value)
-        if not array.dtype.hasobject:
-            return array.dtype, array.shape, array.tobytes()
-    return object()  # equal to nothing, so such a call is configured afresh
+    try:
+        return pickle.dumps(value)
+    except Exception:  # each type has its own way to refuse
+        return object()  # equal to nothing, so such a call is configured afresh
 
 
 def _new_array(like: AnyArray, info: TensorInfo) -> AnyArray:
@@ -54,9 +46,7 @@ def _new_array(like: AnyArray, info: TensorInfo) -> AnyArray:
         return np.empty(info.shape, info.dtype.storage)
     if like.queue is None:
         raise ONE_BACK_END.broken("the array has no queue; give it one with with_queue()")
-    from padcheck.device.opencl.memory import new_array
-
-    return new_array(like.queue, info.shape, info.dtype.storage, like.allocator)
+    return opencl_memory().new_array(like.queue, info.shape, info.dtype.storage, like.allocator)
 
 
 def call_with_outputs(
@@ -73,7 +63,7 @@ def call_with_outputs(
     for out in outs:
         if not is_array(out):
             raise ONE_BACK_END.broken(f"a {type(out).__name__} cannot be written to; pass an array")
-    key = arguments, len(outs), *map(_array_key, (*sources, *outs))
+    key = arguments, len(outs), *map(_array_key, sources), *map(_array_key, outs)
     cached = _cache.get(key)
     if cached is None:
         inputs, outputs = [*map(info_of, sources)], [*map(info_of, outs)]

@@ -1,13 +1,12 @@
 """Whether a call's outputs meet its sources or each other in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from padcheck.device.tensor import Tensor
+from padcheck.device.tensor import Tensor, opencl_memory
 from padcheck.reference.dtypes import Array
 from padcheck.reference.validity.output import OUTPUT_ALIASES, require_writable, share_memory
 
@@ -25,15 +24,19 @@ class _Span(NamedTuple):
 def require_separate(tensors: Sequence[Tensor], output_count: int) -> None:
     """Refuse an output that cannot be written, or that shares an element with another tensor."""
     sources = len(tensors) - output_count
-    if tensors[-1].on_host:
+    if isinstance(tensors[-1].memory, np.ndarray):
         for output in tensors[sources:]:
             require_writable(output.memory)
         last = tensors[-1].memory
         if output_count == 1 and not any(np.may_share_memory(last, t.memory) for t in tensors[:-1]):
             return
-    if not (spans := _spans(tensors)):
-        return
-    for first, second in _crossing(spans, sources):
+        places = [(0, tensor.memory.ctypes.data) for tensor in tensors]
+    else:
+        places = opencl_memory().places_of(tensors)
+        roots = dict(places[:sources])
+        if output_count == 1 and places[-1][0] not in roots:
+            return
+    for first, second in _crossing(_spans(tensors, places), sources):
         anchor = np.zeros(1, np.uint8)
         distance = second.first_element - first.first_element
         if share_memory(
@@ -46,21 +49,7 @@ def require_separate(tensors: Sequence[Tensor], output_count: int) -> None:
             raise OUTPUT_ALIASES.broken(f"{name} shares memory with {met}")
 
 
-@cache
-def _root_finder() -> Callable[[Tensor], tuple[int, int]]:
-    """Imported late, since it needs pyopencl, and once, since an import is slow."""
-    from padcheck.device.opencl.memory import root_of
-
-    return root_of
-
-
-def _spans(tensors: Sequence[Tensor]) -> list[_Span]:
-    if tensors[-1].on_host:
-        places = [(0, tensor.memory.ctypes.data) for tensor in tensors]
-    else:
-        places = list(map(_root_finder(), tensors))
-    if len({root for root, _ in places}) == len(places):
-        return []
+def _spans(tensors: Sequence[Tensor], places: Sequence[tuple[int, int]]) -> list[_Span]:
     spans = []
     for number, (tensor, (root, base)) in enumerate(zip(tensors, places, strict=True)):
         (low, high), size = tensor.info.layout.reach, tensor.info.dtype.itemsize

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -24,6 +26,12 @@ ONE_BACK_END = Rule(
 AnyArray: TypeAlias = Any
 
 
+@cache
+def opencl_memory() -> Any:
+    """Imported late, since it needs pyopencl, and once, since an import is slow."""
+    return importlib.import_module("padcheck.device.opencl.memory")
+
+
 class Tensor:
     """`memory` is the allocation: a flat numpy array, or an OpenCL buffer used through `queue`."""
 
@@ -38,8 +46,6 @@ class Tensor:
         self.memory = memory
         self.queue = queue
         self.events = [] if events is None else events
-        # The memory that the driver was last asked about, and its answer. See opencl/memory.py.
-        self._located: tuple[Any, tuple[int, int]] = None, (0, 0)
 
     @classmethod
     def wrap(cls, array: AnyArray, quantization: QuantizationLike = None) -> Self:
@@ -67,9 +73,8 @@ class Tensor:
         if queue is None:
             self.memory = np.empty(info.allocation, info.dtype.bits)
         else:
-            from padcheck.device.opencl.memory import new_array
-
-            self.memory = new_array(queue, [info.allocation], info.dtype.bits, None).base_data
+            made = opencl_memory().new_array(queue, (info.allocation,), info.dtype.bits, None)
+            self.memory = made.base_data
         return self
 
     @property
@@ -77,9 +82,7 @@ class Tensor:
         """The tensor as a numpy or pyopencl view of its memory."""
         if self.on_host:
             return self.info.layout.view(self.memory.view(self.info.dtype.storage))
-        from padcheck.device.opencl.memory import array_on
-
-        return array_on(self.memory, self.info, self.queue, self.events)
+        return opencl_memory().array_on(self.memory, self.info, self.queue, self.events)
 
     @property
     def on_host(self) -> bool:

@@ -7,13 +7,12 @@ from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyopencl as cl
 
 from padcheck.device.backend import Prepared, Work
 from padcheck.device.locks import ForkSafeLock
 from padcheck.device.move import Job
-from padcheck.device.opencl.events import Dependencies
+from padcheck.device.opencl.events import in_order
 from padcheck.device.opencl.held import hold_until_done
 from padcheck.device.opencl.launch import (
     MAX_ARGUMENT_BYTES,
@@ -23,7 +22,7 @@ from padcheck.device.opencl.launch import (
     Variant,
     ceil_div,
 )
-from padcheck.device.opencl.memory import is_host_memory, require_whole_elements
+from padcheck.device.opencl.memory import on_host_memory
 from padcheck.device.tensor import Tensor, queue_of
 
 
@@ -56,8 +55,9 @@ class _Ready(NamedTuple):
     kernel: cl.Kernel
     global_size: tuple[int]
     local_size: tuple[int]
-    tensors: tuple[int | None, ...]
-    extras: tuple[Any, ...]
+    # By the argument's number: the tensors' numbers, and the arguments that never change.
+    tensors: Sequence[tuple[int, int]]
+    constants: Sequence[tuple[int, Any]]
 
 
 class CompileContext:
@@ -77,6 +77,7 @@ class CompileContext:
         self._over_limits: set[str] = set()
         # A kernel object holds its arguments until it is enqueued.
         self._lock = ForkSafeLock()
+        self._last: _Ready | None = None
 
     @property
     def builds(self) -> int:
@@ -129,10 +130,10 @@ class CompileContext:
             launch.local_bytes <= self.device.local_mem_size
             and arguments <= self.device.max_parameter_size
             and launch.group <= self.device.max_work_group_size
-            and launch.group <= self._kernel(launch.program, len(launch.plan))[1]
+            and launch.group <= self._kernel(launch.program)[1]
         )
 
-    def _kernel(self, program: Program, plan_bytes: int) -> tuple[cl.Kernel, int]:
+    def _kernel(self, program: Program) -> tuple[cl.Kernel, int]:
         with self._lock:
             if program not in self._kernels:
                 source = _source("common") + _source(program.name)
@@ -147,9 +148,6 @@ class CompileContext:
                     warnings.simplefilter("ignore", cl.CompilerWarning)
                     built = cl.Program(self.context, source).build(options, [self.device])
                 kernel = cl.Kernel(built, program.name)
-                # Told the types, pyopencl does not try each in turn on every call.
-                plan = np.dtype((np.void, plan_bytes))
-                kernel.set_arg_types([None] * (kernel.num_args - 1) + [plan])
                 limit = kernel.get_work_group_info(
                     cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device
                 )
@@ -157,32 +155,38 @@ class CompileContext:
             return self._kernels[program]
 
     def _ready(self, launch: Launch) -> _Ready:
-        kernel, limit = self._kernel(launch.program, len(launch.plan))
+        kernel, limit = self._kernel(launch.program)
         group = min(launch.group, limit)
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         extras = *(cl.Buffer(self.context, flags, hostbuf=x) for x in launch.tables), launch.plan
         items = ceil_div(launch.work_items, group) * group
-        return _Ready(kernel, (items,), (group,), (launch.destination, *launch.sources), extras)
+        arguments = list(enumerate((launch.destination, *launch.sources, *extras)))
+        tensors = [(at, x) for at, x in arguments if isinstance(x, int)]
+        constants = [(at, x) for at, x in arguments if not isinstance(x, int)]
+        return _Ready(kernel, (items,), (group,), tensors, constants)
 
     def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
-        require_whole_elements(tensors)
-        if not launches:
-            return
-        queue = queue_of(tensors)
-        assert queue is not None
-        # An empty tensor has no buffer, so it is a null pointer. It is never touched.
-        buffers = [tensor.memory for tensor in tensors]
-        dependencies = Dependencies(queue, tensors)
-        wait_for = dependencies.events()
-        with self._lock:
+        def enqueue(wait_for: list[cl.Event]) -> cl.Event:
             # In a chain, so that the work grows with launches plus events, not with their product.
-            for kernel, global_size, local_size, used, extras in launches:
-                arguments = [None if index is None else buffers[index] for index in used]
-                arguments += extras
-                wait_for = [kernel(queue, global_size, local_size, *arguments, wait_for=wait_for)]
-        dependencies.replace_by(wait_for[0])
-        if any(map(is_host_memory, tensors)):
-            hold_until_done(wait_for[0], buffers)
+            for ready in launches:
+                kernel, items, group, used, constants = ready
+                if ready is not self._last:
+                    self._last = None  # in case of an interrupt before all are set
+                    for at, constant in constants:
+                        kernel.set_arg(at, constant)
+                    self._last = ready
+                for at, number in used:  # an empty tensor has no buffer, and is never touched
+                    kernel.set_arg(at, tensors[number].memory)
+                wait_for = [cl.enqueue_nd_range_kernel(queue, kernel, items, group, None, wait_for)]
+            return wait_for[0]
+
+        is_on_host, queue = on_host_memory(tensors), queue_of(tensors)
+        if launches:
+            assert queue is not None
+            with self._lock:
+                last = in_order(queue, tensors, enqueue)
+            if is_on_host:
+                hold_until_done(last, [tensor.memory for tensor in tensors])
 
 
 @lru_cache(maxsize=8)

@@ -4,7 +4,7 @@ A call waits for the events of all its tensors, and leaves its own in all of the
 waits for earlier reads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pyopencl as cl
 
@@ -13,39 +13,29 @@ from padcheck.device.tensor import Tensor
 _DONE = cl.command_execution_status.COMPLETE
 
 
-class Dependencies:
-    """What one call on `queue` has to follow."""
-
-    def __init__(self, queue: cl.CommandQueue, tensors: Sequence[Tensor]) -> None:
-        self._queue = queue
-        self._others = {
-            t.queue for t in tensors if t.queue is not queue and t.queue not in (None, queue)
-        }
-        # Views of one array share one list.
-        lists = {id(tensor.events): tensor.events for tensor in tensors}.values()
-        self._seen = [(events, events.copy()) for events in lists]
-
-    def events(self) -> list[cl.Event]:
-        # OpenCL wants a queue flushed before another one waits for its events.
-        for other in self._others:
-            other.flush()
-        return list({id(event): event for _, seen in self._seen for event in seen}.values())
-
-    def replace_by(self, last: cl.Event) -> None:
-        """`last` follows the events seen, so it stands for them. Array.add_event might wait."""
-        for events, seen in self._seen:
-            # One at a time, so that what another thread has added since is kept.
-            events.append(last)
-            for event in seen:
-                if not _guards_host_memory(event):
-                    try:  # noqa: SIM105 (suppress() is slow, and this is in every call)
-                        events.remove(event)
-                    except ValueError:
-                        pass
-        if self._others:
-            self._queue.flush()
-
-
-def _guards_host_memory(event: cl.Event) -> bool:
-    """Dropping the event of an unfinished host transfer would wait for that transfer."""
-    return isinstance(event, cl.NannyEvent) and event.command_execution_status != _DONE
+def in_order(
+    queue: cl.CommandQueue, tensors: Sequence[Tensor], enqueue: Callable[[list[cl.Event]], cl.Event]
+) -> cl.Event:
+    """`enqueue` gets the events to wait for, and gives its own, which then stands for them."""
+    lists, wait_for, is_shared = {}, [], False
+    for tensor in tensors:
+        if id(events := tensor.events) not in lists:  # views of one array share one list
+            lists[id(events)] = events, (seen := events.copy())
+            wait_for += seen
+        if tensor.queue is not queue and tensor.queue not in (None, queue):
+            tensor.queue.flush()  # as OpenCL wants before another queue waits for its events
+            is_shared = True
+    last = enqueue(wait_for)
+    for events, seen in lists.values():
+        # Array.add_event might wait. One at a time, so that what another thread has added is kept.
+        events.append(last)
+        for event in seen:
+            # Dropping the event of an unfinished host transfer would wait for that transfer.
+            if type(event) is not cl.NannyEvent or event.command_execution_status == _DONE:
+                try:  # noqa: SIM105 (suppress() is slow, and this is in every call)
+                    events.remove(event)
+                except ValueError:
+                    pass
+    if is_shared:
+        queue.flush()
+    return last

@@ -1,6 +1,7 @@
 """What tensors need of pyopencl. It is imported only once a tensor lies on a device."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,20 @@ import pyopencl.array as cl_array
 from padcheck.device.tensor import Tensor
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
 
+_PARENT, _HOST = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_flags.USE_HOST_PTR
 
-def new_array(queue: cl.CommandQueue, shape: Sequence[int], dtype: Any, allocator: Any) -> Any:
-    return cl_array.Array(queue, tuple(shape), dtype, allocator=allocator)
+
+@lru_cache(maxsize=64)
+def _without_memory(context: cl.Context, shape: tuple[int, ...], dtype: Any) -> Any:
+    """An array to make others like, which is several times as fast as making them anew."""
+    no_allocator: Any = dict[int, None]().get
+    array = cl_array.Array(context, shape, dtype, allocator=no_allocator)
+    array.allocator = None
+    return array
+
+
+def new_array(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: Any, allocator: Any) -> Any:
+    return cl_array.empty_like(_without_memory(queue.context, shape, dtype), queue, allocator)
 
 
 def array_on(
@@ -30,35 +42,28 @@ def array_on(
     )
 
 
-def root_of(tensor: Tensor) -> tuple[int, int]:
-    """Which allocation a tensor's buffer belongs to, and its byte offset there. 0 is the host's."""
-    if tensor._located[0] is not tensor.memory:
-        tensor._located = tensor.memory, _root(tensor.memory)
-    return tensor._located[1]
-
-
-def _root(memory: Any) -> tuple[int, int]:
-    if memory is None:  # an empty tensor
-        return 0, 0
-    if hasattr(memory, "svm_ptr"):
-        return 0, memory.svm_ptr
-    parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-    if parent is not None:
-        root, origin = _root(parent)
+def _place(memory: Any) -> tuple[int, int]:
+    if not isinstance(memory, cl.MemoryObjectHolder):  # SVM, or nothing for an empty tensor
+        return 0, 0 if memory is None else memory.svm_ptr
+    if (parent := memory.get_info(_PARENT)) is not None:
+        root, origin = _place(parent)
         return root, origin + memory.get_info(cl.mem_info.OFFSET)
-    if memory.get_info(cl.mem_info.FLAGS) & cl.mem_flags.USE_HOST_PTR:
+    if memory.flags & _HOST:
         return 0, memory.get_host_array((1,), np.uint8).ctypes.data
     return memory.int_ptr, 0
 
 
-def is_host_memory(tensor: Tensor) -> bool:
-    root, address = root_of(tensor)
-    return not root and bool(address)
+def places_of(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:
+    """Which allocation each one's buffer belongs to, and its byte offset there. 0 is the host's."""
+    return [_place(tensor.memory) for tensor in tensors]
 
 
-def require_whole_elements(tensors: Sequence[Tensor]) -> None:
-    """The driver aligns what it allocates, but a buffer over host memory or SVM starts anywhere."""
+def on_host_memory(tensors: Sequence[Tensor]) -> bool:
+    """Whether any lies on host memory or SVM. Those start anywhere, so they must prove aligned."""
+    is_on_host = False
     for tensor in tensors:
-        (_, origin), dtype = root_of(tensor), tensor.info.dtype
-        if origin and origin % dtype.itemsize:
+        root, origin = _place(tensor.memory)
+        if origin and origin % (dtype := tensor.info.dtype).itemsize:
             raise STRIDES.broken(f"memory at address {origin:#x} is not aligned for {dtype}")
+        is_on_host |= root == 0 < origin
+    return is_on_host

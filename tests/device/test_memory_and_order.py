@@ -81,18 +81,13 @@ def test_every_output_and_the_indices_carry_the_calls_event(queue):
 
 def test_many_inputs_wait_for_each_event_once(queue, monkeypatch):
     arrays = [cl_array.to_device(queue, np.full((2, 3), n, np.int32)) for n in range(200)]
-    waits, ready = [], CompileContext._ready
+    waits, enqueue = [], cl.enqueue_nd_range_kernel
 
-    def counting(context, launch):
-        real = ready(context, launch)
+    def counting(*arguments):
+        waits.extend(arguments[-1])
+        return enqueue(*arguments)
 
-        def kernel(*arguments, wait_for):
-            waits.extend(wait_for)
-            return real.kernel(*arguments, wait_for=wait_for)
-
-        return real._replace(kernel=kernel)
-
-    monkeypatch.setattr(CompileContext, "_ready", counting)
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", counting)
     assert device.concatenate(arrays, 1).get()[1, ::3].tolist() == list(range(200))
     assert 200 <= len(waits) <= 400
     for _ in range(20):
