@@ -51,8 +51,9 @@ def test_a_trigger_is_the_kernels_own_condition():
     assert words == {"2-byte types", "width at least 17", "width not a multiple of 8"}
 
 
-def test_a_fault_that_follows_no_rule_gets_a_reason_and_no_trigger():
-    assert isinstance(trigger_of(lambda case: case.id < "8", seconds=1), str)
+def test_a_fault_that_follows_no_rule_gets_what_its_failures_share():
+    reason = trigger_of(lambda case: case.dtype == "int16" and case.id < "8", seconds=2)
+    assert reason.endswith("failures had: 2-byte types")
 
 
 @pytest.mark.parametrize(("waited", "is_past"), [(0, True), (3, False)])

@@ -106,7 +106,9 @@ def _parts(
         if number < _FIRST_PARTS or number >= len(parts) - _LAST_PARTS:
             found: Measures = {"number": number, "empty": not view.size}
             if axes:
+                step = math.prod(part.shape[axes[0] + 1 :]) * size
                 found |= {"extent": extent, "start": start, "extent in bytes": extent * size}
+                found |= {"bytes from the axis on": extent * step, "start in bytes": start * step}
             yield found | {
                 "last": number == len(parts) - 1,
                 "elements": view.size,
@@ -147,6 +149,8 @@ def outline(resolved: ResolvedCase) -> Measures:
             whole |= named("output ", dict(zip(names, output.shape, strict=True)))
         whole |= named("output ", _extents(output.shape, dtype.itemsize))
         whole["output elements"] = sum(math.prod(each.shape) for each in resolved.outputs)
+        if isinstance(axis := resolved.arguments.get("axis"), int):
+            whole["output bytes from axis on"] = math.prod(output.shape[axis:]) * dtype.itemsize
         whole["keeping the shape"] = output.shape == call.shape
         is_alike = resolved.read[0].box.strides == output.box.strides
         whole["with the same strides on both sides"] = is_alike

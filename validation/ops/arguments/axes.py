@@ -43,6 +43,7 @@ class Axis(Argument):
     def measures(self, value: int, call: Call) -> Measures:
         axis, rank = self.resolved(value, call), call.rank + self.extra
         place = {0: "first", rank - 2: "last but one", rank - 1: "last"}.get(axis, "inner")
+        size = call.dtype.itemsize
         return {
             f"{self.name} place": place,
             self.name: axis,
@@ -51,6 +52,8 @@ class Axis(Argument):
             f"extent on {self.name}": Count(math.prod(call.shape[axis : axis + 1])),
             f"elements before {self.name}": math.prod(call.shape[:axis]),
             f"elements after {self.name}": math.prod(call.shape[axis + (self.extra < 1) :]),
+            f"bytes after {self.name}": math.prod(call.shape[axis + (self.extra < 1) :]) * size,
+            f"bytes from {self.name} on": math.prod(call.shape[axis:]) * size,
         }
 
     def touched(self, value: int, call: Call) -> Collection[int]:
@@ -110,7 +113,10 @@ class Axes(Argument):
 
     def measures(self, value: AxisList, call: Call) -> Measures:
         axes = self.resolved(value, call)
+        untouched = [axis for axis, n in enumerate(call.shape) if n > 1 and axis not in axes]
+        run = math.prod(call.shape[max(untouched, default=-1) + 1 :])
         return touched_axes(self.name, call, axes) | {
+            f"bytes in the run of last {self.name}": run * call.dtype.itemsize,
             f"{self.name} written negative": min(value or (0,)) < 0,
             f"{self.name} in order": list(axes) == sorted(axes),
         }

@@ -67,6 +67,7 @@ class Padding(EachAxis):
             "right": Count(right),
             "top": top,
             "bottom": bottom,
+            "left plus width": left + call.shape[-1],
             "left minus right": left - right,
             "top minus bottom": top - bottom,
             "greatest amount": max(map(max, value)),

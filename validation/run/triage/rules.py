@@ -22,6 +22,7 @@ _REFINED = 4
 _PRICE, _MAX_PRICE, _INFLATION = 0.02, 0.35, 2.2
 # The penalty for covering passing cases whose equal values may hide the fault.
 _DOUBT = 0.1
+_PLAIN_PRICE, _MAX_SHARED, _MIN_EXCLUDED = 1.6, 4, 8
 
 
 class _Learner:
@@ -112,6 +113,21 @@ class _Learner:
             return None
         best = max(map(self._refined, starts), key=self._rank)
         return tuple(test.condition for test in sorted(best, key=lambda test: test.place))
+
+
+def shared_by_failures(seed: Example, examples: Sequence[Example]) -> Rule:
+    """A few plain conditions that every failure meets, and that many passes do not."""
+    table = Table(seed, examples)
+    tests = [x for x in table.tests() if x.price < _PLAIN_PRICE and not x.condition.member]
+    tests = [x for x in tests if not table.failing & ~x.rows]
+    shared, passing = list[Test](), table.passing
+    while tests and len(shared) < _MAX_SHARED:
+        best = max(tests, key=lambda test: table.count(passing & ~test.rows) / test.price)
+        if table.count(passing & ~best.rows) < max(table.count(passing) / 5, _MIN_EXCLUDED):
+            break
+        shared.append(best)
+        passing &= best.rows
+    return tuple(test.condition for test in sorted(shared, key=lambda test: test.place))
 
 
 def _varied(ranked: Sequence[tuple[float, _Tests]]) -> list[_Tests]:

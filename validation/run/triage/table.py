@@ -22,7 +22,8 @@ _UNSEEN = "data", "source allocation in bytes"
 # Kernels seldom branch on these, so one must explain more than another measure does.
 _SELDOM = re.compile(
     r".*(written|past the end|depth of|largest stride| end$|planes|shorter side|third extent).*"
-    r"|elements (copied|moved)|largest element|(source|output) (stride|order)|.* class"
+    r"|.*(over|modulo) the extent|.*(source|output) (stride|order)|.* class"
+    r"|elements (copied|moved)|largest element"
 )
 # A kernel goes wrong on such an element, and never for the lack of one.
 _OF_DATA = re.compile(r"with (-0.0|a subnormal|an infinity|a (signalling )?NaN|a negative element)")
@@ -165,7 +166,8 @@ class Table:
                     at < 4 or (len(bounds) - 1 - at) % (len(bounds) // _COARSE_BOUNDS + 1) == 0
                 )
                 if is_upper:
-                    yield _Offer(Condition(name, at_most=value), rows, 1.2, is_coarse)
+                    price = 1.2 if value <= 64 else 1.7  # few paths end at a large size
+                    yield _Offer(Condition(name, at_most=value), rows, price, is_coarse)
                 else:
                     yield _Offer(Condition(name, at_least=value), rows, 1.1, is_coarse)
 

@@ -11,6 +11,10 @@ condition. A pass inside ends a rule. A failure outside widens it. A rule is pro
 cases have failed inside, a case has passed just outside each condition, no earlier pass is inside,
 and it holds among cases that were made without a look at the failure, since variations of one case
 share its accidents.
+
+A proved rule may still be a *fragment*: one corner of a fault that the measures cannot describe.
+Many cases then fail just outside it. A fragment would mislead, so the answer is no trigger, with
+what all failures have in common.
 """
 
 import itertools
@@ -26,7 +30,7 @@ from padcheck.validation.case.conditions import Condition, Trigger, unmet
 from padcheck.validation.generate.plan import Plan
 from padcheck.validation.run.triage.candidates import Candidates, may_lie_inside
 from padcheck.validation.run.triage.clock import Deadline
-from padcheck.validation.run.triage.rules import Rule, learn
+from padcheck.validation.run.triage.rules import Rule, learn, shared_by_failures
 from padcheck.validation.run.triage.table import Example, Verdict
 from padcheck.validation.run.triage.trials import Trials
 
@@ -43,6 +47,9 @@ _LATE_FALL = 15
 _WEIGHT_OF_A_FAILURE_INSIDE = 4
 # After this share of the time, a rule gives way only when it is wrong.
 _TIME_FOR_WIDENING = 0.65
+# A condition is none of the fault's if this share of the cases that miss only it fail all the same.
+_SHARE_FAILING_OUTSIDE, _MIN_FAILING_OUTSIDE = 0.2, 3
+_NO_FEW = "no few conditions tell the failing cases from the passing ones"
 
 
 class Proof(NamedTuple):
@@ -111,8 +118,7 @@ class TriggerSearch:
         while not deadline.is_past():
             if not self._claim or not (is_settled or deadline.is_past(_TIME_FOR_WIDENING)):
                 if (guess := self._guess(self._rule if has_rule else None)) is None:
-                    cause = "no few conditions tell the failing cases from the passing ones"
-                    return self._widest_so_far() or cause
+                    return self._widest_so_far() or self._reason(_NO_FEW)
                 is_settled, has_rule = not self._adopt(guess), True
             claim = self._claim
             if claim and self._is_proved(claim, self._proof.inside, self._proof.outside):
@@ -124,14 +130,33 @@ class TriggerSearch:
                 if is_settled:
                     return self._trigger(self._rule)
             is_settled = not self._round(deadline)
-        tried = f"{len(self._trials.examples):,} cases"
-        return self._widest_so_far() or f"none was proved by {tried}; --trigger-time allows more"
+        tried = f"none was proved by {len(self._trials.examples):,} cases (see --trigger-time)"
+        return self._widest_so_far() or self._reason(tried)
+
+    def _reason(self, cause: str) -> str:
+        failures = self._inside_with(Verdict.FAILS, ())
+        shared = shared_by_failures(self._seed, self._trials.examples)
+        if not shared or len(failures) < self._proof.least:
+            return cause
+        return f"{cause}. All {len(failures):,} failures had: {Trigger.of(shared).words}"
+
+    def _is_fragment(self, rule: Rule) -> bool:
+        """A fault may have a rule for each mode or type, so conditions on words do not count."""
+        outside: dict[int, list[bool]] = {}
+        for example in self._trials.examples:
+            if len(missed := unmet(rule, example.profile)) == 1:
+                outside.setdefault(missed[0], []).append(example.verdict is Verdict.FAILS)
+        return any(
+            sum(fails) >= max(_SHARE_FAILING_OUTSIDE * len(fails), _MIN_FAILING_OUTSIDE)
+            for at, fails in outside.items()
+            if not isinstance((rule[at].one_of or (0,))[0], str)
+        )
 
     @property
     def _claim(self) -> _Claim | None:
         return next((claim for claim in self._claims if claim.rule == self._rule), None)
 
-    def _widest_so_far(self) -> Trigger | None:
+    def _widest_so_far(self) -> Trigger | str | None:
         enough = min(max(self._proof.least, self._fresh_failures // 3), self._proof.ample)
         if any(confirmed >= enough for confirmed in self._refuted):  # so few proved nothing before
             enough = min(2 * enough, self._proof.inside)
@@ -169,7 +194,9 @@ class TriggerSearch:
                 return wider
         return rule[at]
 
-    def _trigger(self, rule: Rule) -> Trigger:
+    def _trigger(self, rule: Rule) -> Trigger | str:
+        if self._is_fragment(rule):
+            return self._reason(_NO_FEW)
         rounded = tuple(self._rounded(rule, at) for at in range(len(rule)))
         return Trigger.of(rounded, bool(self._inside_with(Verdict.HIDDEN, rule)))
 
