@@ -166,7 +166,7 @@ class CompileContext:
         return _Ready(kernel, (items,), (group,), tensors, constants)
 
     def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
-        def enqueue(wait_for: list[cl.Event]) -> cl.Event:
+        def enqueue(queue: cl.CommandQueue, wait_for: list[cl.Event]) -> cl.Event:
             # In a chain, so that the work grows with launches plus events, not with their product.
             for ready in launches:
                 kernel, items, group, used, constants = ready

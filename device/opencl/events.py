@@ -14,7 +14,9 @@ _DONE = cl.command_execution_status.COMPLETE
 
 
 def in_order(
-    queue: cl.CommandQueue, tensors: Sequence[Tensor], enqueue: Callable[[list[cl.Event]], cl.Event]
+    queue: cl.CommandQueue,
+    tensors: Sequence[Tensor],
+    enqueue: Callable[[cl.CommandQueue, list[cl.Event]], cl.Event],
 ) -> cl.Event:
     """`enqueue` gets the events to wait for, and gives its own, which then stands for them."""
     lists, wait_for, is_shared = {}, [], False
@@ -25,7 +27,7 @@ def in_order(
         if tensor.queue is not queue and tensor.queue not in (None, queue):
             tensor.queue.flush()  # as OpenCL wants before another queue waits for its events
             is_shared = True
-    last = enqueue(wait_for)
+    last = enqueue(queue, wait_for)
     for events, seen in lists.values():
         # Array.add_event might wait. One at a time, so that what another thread has added is kept.
         events.append(last)

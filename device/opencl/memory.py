@@ -43,7 +43,7 @@ def array_on(
 
 
 def _place(memory: Any) -> tuple[int, int]:
-    if not isinstance(memory, cl.MemoryObjectHolder):  # SVM, or nothing for an empty tensor
+    if not hasattr(memory, "get_info"):  # SVM, or nothing for an empty tensor
         return 0, 0 if memory is None else memory.svm_ptr
     if (parent := memory.get_info(_PARENT)) is not None:
         root, origin = _place(parent)
