@@ -1,9 +1,12 @@
 """An agent's faults get their kind, and one that breaks the protocol never passes."""
 
 import io
+import os
+import select
 import struct
 import subprocess
 import sys
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -85,6 +88,37 @@ def test_each_fault_gets_its_kind_and_the_agent_comes_back(agent, count, kind, w
         padcheck.check(copy_of(count), agent, timeout=3 if kind == "timeout" else 30)
     assert raised.value.kind == kind
     padcheck.check(copy_of(100), agent)
+
+
+@pytest.mark.parametrize("count", [8, 9], ids=["an exit", "a stack overflow"])
+def test_a_death_behind_ssh_is_a_crash_and_no_lost_link(agent, count):
+    as_ssh = padcheck.command_target("copy", ["sh", "-c", '"$0"; exit 255', *agent.arrays.words])
+    with pytest.raises(padcheck.CheckFailed) as raised:
+        padcheck.check(copy_of(count), as_ssh)
+    assert raised.value.kind == "crash"
+
+
+def test_an_agent_without_images_is_named(agent):
+    image = padcheck.operands.Packed("h (c k) -> h c k", k=4, spare="any", image=True)
+    target = padcheck.command_target("copy", agent.arrays.words, packed=image, dtypes=["uint8"])
+    with pytest.raises(padcheck.CheckIncomplete, match="images"):
+        padcheck.check(copy_of(1) | {"inputs": [{"shape": [1, 4]}]}, target)
+
+
+def test_a_hanging_agent_ends_with_padcheck(shell):
+    (shell.folder / "said").write_bytes(hello())
+    command = ["sh", "-c", "echo $$ > pid; cat said; head -c 1 > got; exec sleep 999"]
+    shell.write("t.py", f"import padcheck\nmock = padcheck.command_target('copy', {command})")
+    process, got = (
+        shell.start("replay", shell.bytes_case(4), "--target", "t.py"),
+        shell.folder / "got",
+    )
+    while not (got.exists() and got.read_bytes()):
+        assert process.poll() is None
+        time.sleep(0.05)
+    with open(os.pidfd_open(shell.read("pid"))) as agent:
+        process.kill()
+        assert select.select([agent], [], [], 60)[0]
 
 
 def test_a_kernel_may_print_and_read(agent):
