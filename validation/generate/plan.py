@@ -107,10 +107,12 @@ _PASSES_FOR_EACH_COSTLY = 8
 _FIRST, _FIRST_ROUNDS = Shares(covering=6, typical=4, swept=1, searched=0, large=0), 4
 _OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 24
 _FUZZING = Shares(covering=2, typical=6, swept=6, searched=5, large=1)
-_USUAL = Depth(Shares(covering=2, typical=8, swept=12, searched=2, large=1), 12, 130, 500, _OPENING)
+_USUAL = Depth(
+    Shares(covering=6, typical=24, swept=36, searched=6, large=1), 12, 130, 500, _OPENING
+)
 # For a plan of a stated length, whose cases cost less to check than to choose among candidates.
 _ABRIDGED = Depth(Shares(20, 20, 100, 20, 1), 2, 60, 300, _FIRST)
-_LARGE_CANDIDATES = 3
+_LARGE_CANDIDATES = _FUZZING_CANDIDATES = 3
 # A domain is used up when its repeats have outrun its new cases by so many. A new case makes up for
 # a few repeats, and a draw that gives nothing counts as a part of one.
 _MAX_REPEATS, _REPEATS_FOR_A_NEW_CASE, _NO_CASE = 1000, 8, 0.3
@@ -266,6 +268,8 @@ class Plan:
             for number in itertools.count()
         )
         _, candidates, chosen, _, opening = self.depth
+        if shares is _FUZZING:  # someone is waiting for its first cases
+            candidates = min(candidates, _FUZZING_CANDIDATES)
         typical = partial(typical_call, self.operator)
         streams = (
             covering(

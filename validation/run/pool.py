@@ -105,14 +105,21 @@ class Pool:
         while self._workers:
             self._workers.pop().kill()
 
-    def _spawn(self, setup: Setup) -> Process:
+    def _start_ahead(self, setup: Setup, count: int) -> None:
         for spare in self._spares:
             if spare.setup is not setup:
                 spare.kill()
-        started = [spare for spare in self._spares if not spare.is_dead]
-        while len(started) <= self.spares:
-            started.append(Process(setup, Path(self._scratch.name), self.ledger.add))
-        worker, *self._spares = started
+        self._spares = [spare for spare in self._spares if not spare.is_dead]
+        while len(self._spares) < count:
+            self._spares.append(Process(setup, Path(self._scratch.name), self.ledger.add))
+
+    def expect(self, task: Task) -> None:
+        """Starts the spare workers now, for a task that will need a fresh one."""
+        self._start_ahead(self._setup_for(task), self.spares)
+
+    def _spawn(self, setup: Setup) -> Process:
+        self._start_ahead(setup, self.spares + 1)
+        worker, *self._spares = self._spares
         self._workers.append(worker)
         return worker
 

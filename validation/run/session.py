@@ -352,6 +352,7 @@ class Session:
         seconds = _SHRINK_SECONDS * self._prepare_for(self.tally.groups[key].members[0])
         if failure := self._investigation(key).first_look(seconds):
             self._watcher.found(failure)
+        self.pool.expect(self.tally.groups[key].members[0].task)
 
     def _interrupted(self) -> None:
         if not self.results.interrupted:
