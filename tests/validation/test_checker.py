@@ -13,11 +13,13 @@ from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.errors import Misuse, Unavailable
 from padcheck.validation.case.outcome import ON_REPEAT, Effort, Failed, Skipped
 from padcheck.validation.check import checker as checking
-from padcheck.validation.check import closeness, pieces, streamed
+from padcheck.validation.check import closeness, far, pieces, streamed
 from padcheck.validation.check.checker import Checker
+from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.runtimes.host import HostRuntime
-from padcheck.validation.runtimes.runtime import Guard
+from padcheck.validation.runtimes.runtime import Guard, Request
+from padcheck.validation.targets.own import own_target
 
 QUICK, CAREFUL, THOROUGH = Effort
 NONE, FRONT, BACK = Guard
@@ -138,6 +140,38 @@ def test_a_wrong_value_that_equals_one_poison_is_not_unwritten():
         outputs[0][...] = seen[0]
 
     assert ending(function) == "wrong_value" and (seen[0] != seen[1]).all()
+
+
+def test_one_worse_element_decides_the_kind(at_any_size):
+    def leaving_one(change):
+        return lambda case, x, y: FAULTS["unwritten"](case, x, y) or change(y[0])
+
+    assert ending(leaving_one(lambda y: flip_byte(y, 3))) == "wrong_value"
+    case = copy_of(output={"element_strides": [2]})
+    assert ending(leaving_one(lambda y: flip_byte(y, 3)), case, strided=True) == "stray_write"
+    assert not check(copied).is_empty
+
+
+def test_a_plain_wrong_value_needs_no_second_poison():
+    runtime = Recording()
+    assert ending(FAULTS["wrong_value"], runtime=runtime) and len(runtime.requests) == 1
+
+
+def test_evidence_names_the_element_at_fault():
+    assert "address 8 " in check(FAULTS["stray_write"], None, THOROUGH).evidence.samples[0].place
+
+    def second_wrong(case, inputs, outputs):
+        outputs[0][...], outputs[1][...] = inputs[0][:2], inputs[0][2:]
+        flip_byte(outputs[1], 4)
+
+    evidence = check(second_wrong, copy_of(op="split", sizes=[2, 6]), THOROUGH).evidence
+    assert evidence.samples[0].place.endswith("1[4]")
+
+
+def test_a_right_refusal_compares_no_element():
+    case = copy_of(expect="reject", start=[0, 0])
+    outcome = run(Checker(own_target("copy"), HostRuntime()), case)
+    assert (outcome.status, outcome.is_empty) == ("passed", True)
 
 
 def test_the_message_counts_each_kind_of_element():
@@ -441,6 +475,36 @@ def test_a_scatter_changes_only_what_it_names(at_any_size, change, wanted):
     assert ending(lambda case, x, y: change(y[0], x[0]), case) == wanted
 
 
+def scattering(dtype, **keys):
+    inputs = [{"shape": [1]}, {"shape": [1], "dtype": "int32", "values": [1]}]
+    return {"op": "scatter", "dtype": dtype, "inputs": inputs, "output": {"shape": [40], **keys}}
+
+
+def test_in_place_the_gaps_and_what_is_to_be_replaced_are_poisoned():
+    seen = []
+
+    def function(case, inputs, outputs):
+        seen.append(np.frombuffer(ctypes.string_at(outputs[0].ctypes.data, 4), "u1"))
+        outputs[0][1] = inputs[0][0]
+
+    assert ending(function, scattering("uint8", element_strides=[2]), strided=True) == "passed"
+    assert (seen[0] == seen[1]).tolist() == [True, False, False, False]
+
+
+def test_a_ring_that_is_left_is_unwritten(at_any_size):
+    case = copy_of(3, 3, op="fill_border", border=[1, 0, 0, 0], mode="replicate")
+    assert ending(lambda case, inputs, outputs: None, case) == "unwritten"
+
+
+def test_a_nan_that_is_to_stay_must_keep_its_bits():
+    def function(case, inputs, outputs):
+        outputs[0][1] = inputs[0][0]
+        outputs[0].view("u4")[np.isnan(outputs[0]) & (np.arange(40) > 1)] = NAN + 99
+
+    case = scattering("float32") | {"data": "special"}
+    assert ending(function, case, nan_payloads=False) == "stray_write"
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -507,6 +571,22 @@ def test_rows_that_lie_far_apart_are_checked_where_they_are():
     assert "max_bytes=" in check(first_row, far_copy(element_offset=3), strided=True).message
 
 
+def test_a_twin_has_the_same_rows_close_together():
+    def twin(strides, **keys):
+        shape = [1, 2, 3, 5][: len(strides)]
+        case = parse_case(copy_of(inputs=[{"shape": shape, "element_strides": strides, **keys}]))
+        return far.twin_of(OPERATORS["copy"].resolve(case))
+
+    pitch = (1 << 31) + 7
+    near, rows = twin([0, pitch, 9, 1])
+    assert near.inputs[0].box.strides == (0, 1095, 9, 1) and (pitch - 1095) % 64 == 0
+    assert twin([0, pitch, 0, 1]) and not twin([0, pitch, -9, 1])
+    assert not twin([0, pitch], buffer=0) and not twin([0, pitch], element_offset=1 << 25)
+    spread = far.Spread(runtime := Recording(), rows)
+    spread.place([Request(near.blocks[0].nbytes)])
+    assert runtime.requests[0][0].size == pitch + 2 * 9 + 5
+
+
 def test_far_rows_are_a_limit_where_there_is_no_room():
     assert ending(copied, far_copy(), runtime=Recording({"type": "agent"}), strided=1) == "limited"
     interpreter = Recording({"type": "interpreter", "largest_buffer": 1 << 20})
@@ -540,6 +620,8 @@ def test_another_nan_passes_only_if_that_is_declared(at_any_size):
 def test_a_failure_of_nans_alone_names_the_option():
     assert "nan_payloads=False" in filling(NAN, NAN + 1).message
     assert "nan_payloads=False" not in filling(NAN, 0).message
+    both = then(lambda x, y: flip_byte(y, 1) or flip_byte(y, 4))
+    assert "nan_payloads" not in check(both, copy_of(dtype="float32", data="special")).message
 
 
 def test_only_the_simulator_may_quiet_a_nan(at_any_size):
@@ -603,13 +685,15 @@ def test_ulps_leave_booleans_and_indices_exact():
     assert not own(lambda x: x, lambda x: x + 1, "int32", ulps=1).kind
     assert own(lambda x: x.astype("i8"), lambda x: x.astype("i8") + 1, "int32", ulps=1).kind
     assert own(lambda x: x > 0, lambda x: x < 0, ulps=1).kind
+    assert filling(5, 6, "uint8", ulps=1).kind  # and a built-in operator's constant
 
 
 def test_a_model_may_leave_elements_undefined():
     def with_mask(mask):
         return lambda x: np.ma.array(x, mask=mask(x))
 
-    outcome = own(with_mask(lambda x: x > 3), lambda x: np.minimum(x, 3))
+    lenient = {"ulps": 1, "nan_payloads": False, "runtime": Recording(is_simulated=True)}
+    outcome = own(with_mask(lambda x: x > 3), lambda x: np.minimum(x, 3), **lenient)
     assert (outcome.status, outcome.is_empty, outcome.tolerated) == ("passed", False, ())
     assert own(with_mask(lambda x: x > 3), lambda x: np.minimum(x, 2)).kind
     assert own(with_mask(lambda x: x > 0), np.negative).is_empty
@@ -652,14 +736,29 @@ def in_an_image(source, written, dtype="float32"):
 
 @pytest.mark.parametrize(
     ("source", "written", "passes"),
-    [(0x7FFFFF, 0, 1), (1 << 31 | 1, 0, 1), (0x800000, 0, 0), (1, 2, 0), (0, 1 << 31, 0)],
+    [(0x7FFFFE, 0, 1), (1 << 31 | 1, 0, 1), (0x800000, 0, 0), (1, 2, 0), (0, 1 << 31, 0)],
 )
 def test_a_float_image_may_flush_a_subnormal(source, written, passes):
     assert in_an_image(source, written).tolerated == (closeness.FLOAT_IMAGES,) * passes
     assert bool(in_an_image(source, written).kind) != passes
 
 
-def test_a_half_image_may_round_towards_zero():
+def test_an_image_in_place_has_no_more_freedom():
+    operator = padcheck.operator(x=InOut("h c", "float32"))(lambda x: x.fill(77))
+    image = Packed("h (c k) -> h c k", k=4, spare="zero", image=True)
+    target = padcheck.target(operator, arrays="pyopencl", packed=image)(
+        lambda _, x, y: y[0].fill(9)
+    )
+    case = copy_of(1, 4, op=operator.name, dtype="float32")
+    assert run(Checker(target, Recording()), case).kind == "wrong_value"
+
+
+def test_only_a_half_image_may_round_towards_zero():
+    cut = then(lambda x, y: np.copyto(y, closeness.truncated_to_half(x)))
+    keys = {"packed": Packed("h (c k) -> h c k", k=4, spare="zero", image=True)}
+    assert check(
+        cut, copy_of(1, 8, dtype="float32", data="scattered"), arrays="pyopencl", **keys
+    ).kind
     operator = padcheck.operator(x=In("h c", "float32"), returns=["float16"])(
         lambda x: x.astype("f2")
     )

@@ -103,7 +103,7 @@ _MIN_ROOM = 8
 _MAX_ABRIDGED_ELEMENTS = 1 << 22
 _STALE_PAIRS = 25
 _PASSES_FOR_EACH_COSTLY = 8
-# Most faults show in the first few small cases, which have every type. Large ones wait for those.
+# Most faults show in the first few small cases, which have every type. Large ones come after.
 _FIRST, _FIRST_ROUNDS = Shares(covering=6, typical=4, swept=1, searched=0, large=0), 4
 _OPENING, _OPENING_ROUNDS = Shares(covering=3, typical=4, swept=2, searched=0, large=3), 24
 _FUZZING = Shares(covering=2, typical=6, swept=6, searched=5, large=1)
