@@ -504,6 +504,13 @@ def test_a_nan_that_is_to_stay_must_keep_its_bits():
     case = scattering("float32") | {"data": "special"}
     assert ending(function, case, nan_payloads=False) == "stray_write"
 
+    def returning(case, inputs):
+        function(case, inputs, inputs[2:])
+        return inputs[2]
+
+    assert ending(returning, case, kind=padcheck.array_target) == "stray_write"
+    assert ending(returning, case, kind=padcheck.array_target, nan_payloads=False) == "passed"
+
 
 @pytest.mark.parametrize(
     "case",

@@ -71,3 +71,13 @@ def test_fuzz_begins_with_the_failures_that_it_has_saved(shell):
     (shell.folder / "found").mkdir()
     (shell.folder / shell.bytes_case(3217)).rename(shell.folder / f"found/mine-{'0' * 16}.json")
     assert shell("fuzz", *words, "--time", 5, "--max-failures", 1, "--seed", 0).status == 1
+
+
+def test_a_second_call_is_blamed_only_where_the_first_matters(shell):
+    words = "run", "--cases", 40, "--max-failures", 1, "--jobs", 1, "--target"
+    remembers = "return state.setdefault((x.ctypes.data, x.shape), x.copy())"
+    assert shell(*words, shell.array_target(remembers)).says("on a second call")
+    ended = shell(
+        *words, shell.array_target("return x.astype('i4').astype(int)", "copy", "dtypes=[int]")
+    )
+    assert ended.status == 1 and not ended.says("on a second call")

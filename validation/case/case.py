@@ -167,6 +167,12 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     def changed(self, **keys: Any) -> Self:
         return replace(self, **keys)
 
+    def on_other_data(self, is_near_enough: bool = False) -> Self:
+        """The same call. With `is_near_enough`, for a target that may be some ulps off."""
+        if self.data in ("random", "scattered"):  # which are the same for bytes
+            return replace(self, data="position")
+        return replace(self, data="scattered" if is_near_enough else "random")
+
     def with_arguments(self, **arguments: Any) -> Self:
         return replace(self, arguments=self.arguments | arguments)
 

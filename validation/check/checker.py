@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from padcheck.validation.case.case import Case, DataKind
+from padcheck.validation.case.case import Case
 from padcheck.validation.case.domain import ALLOCATOR_ALIGNMENT
 from padcheck.validation.case.errors import Misuse, Unavailable, Unsupported, user_traceback
 from padcheck.validation.case.outcome import (
@@ -289,13 +289,9 @@ class Checker:
 
     def _on_other_data(self, resolved: ResolvedCase) -> ExpectedMemory | None:
         """The same seed gives the same indices, which are arguments as much as data."""
-        others: DataKind = "scattered" if resolved.domain.ulps else "random"
-        if resolved.case.data in ("random", "scattered"):  # which are the same for bytes
-            others = "position"
+        other = resolved.case.on_other_data(bool(resolved.domain.ulps))
         with contextlib.suppress(Unsupported):
-            evaluation = evaluate(
-                dataclasses.replace(resolved, case=resolved.case.changed(data=others))
-            )
+            evaluation = evaluate(dataclasses.replace(resolved, case=other))
             if evaluation.resolved.results == resolved.results:
                 return ExpectedMemory(evaluation, self._tolerance)
         return None

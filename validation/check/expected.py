@@ -10,6 +10,7 @@ from padcheck.reference.validity.indexing import INDEX_TYPES
 from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.check.closeness import (
     FLOAT_IMAGES,
+    NAN_PAYLOADS,
     TIES,
     nans_alike,
     truncated_to_half,
@@ -145,6 +146,8 @@ class ExpectedMemory(Expectation):
                 "",
                 is_computed & (expected != resolved.constant) & nans_alike(expected, found, dtype),
             )
+        if self.tolerance.any_nan and not resolved.domain.writes_output:  # it returns even the rest
+            yield NAN_PAYLOADS, nans_alike(expected, found, dtype)
         if self.tolerance.ties and resolved.requantizes:  # libraries break them differently
             for lean in -1, 1:
                 yield TIES, found == self.as_stored(outputs_for(resolved, self.arrays, lean)[0])[0]

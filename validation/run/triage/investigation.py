@@ -264,8 +264,13 @@ class Investigation:
             ended = self._run(smaller, is_brief=True)
             if ended.kind == self._kind or ended.status == "passed":
                 self._shrunk_through[ended.kind == self._kind].append(smaller)
-            return ended.kind == kind
+            return ended.kind == kind and (ON_REPEAT in ended.message) <= self._is_on_repeat
 
+        if self._is_on_repeat:  # the other data may be all that it takes
+            other = case.on_other_data(bool(self._plan.domain.ulps))
+            (alone,) = self._fresh(other)
+            if alone.kind == kind and ON_REPEAT not in alone.message:
+                case, self._is_on_repeat = other, False
         return shrink(self._plan.resolve(case), fails, Deadline(seconds))
 
     def _smallest(
