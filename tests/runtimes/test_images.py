@@ -23,7 +23,7 @@ FAULTS = {
         "any",
         "c not a multiple of 4",
     ),
-    "a missing bound": (BOUND, "if (pixel.y >= get_image_height(output))", "zero", ""),
+    "a missing bound": (BOUND, "if (pixel.y >= get_image_height(output))", "zero", "image width"),
     "a wrong row": ("batch * height + y", "batch * new_height + y", "zero", "n at least 2"),
 }
 

@@ -7,7 +7,8 @@ import pytest
 
 import padcheck
 from padcheck.operands import In, Lengths
-from padcheck.validation.generate.plan import Plan
+from padcheck.validation.generate.derived import stale_pairs
+from padcheck.validation.generate.plan import Plan, seeded_sampler
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.targets.domains import declared_domain
 
@@ -45,6 +46,12 @@ def test_a_users_model_gets_no_case_that_it_cannot_hold():
 def test_no_case_grows_out_of_hand(op):
     cases = first_cases(op, 300, strided=True, wide=True, empty=True)
     assert max(x.case.elements * x.dtype.itemsize for x in cases) < 64 << 20
+
+
+def test_nor_does_the_twin_of_a_small_case():
+    operator = OPERATORS["tile"]
+    pairs = stale_pairs(operator, seeded_sampler(operator.whole, "test", 20_000), 150)
+    assert max(x.case.elements for x in pairs if x) <= 1 << 20
 
 
 def test_max_bytes_holds_for_every_operand():

@@ -22,6 +22,8 @@ from padcheck.validation.ops.resolved import ResolvedCase
 from padcheck.validation.ops.sampler import Sampler
 
 _BAD_INDEX_CASES = 12
+# The elements that other arguments may grow a small case's twin to.
+_MAX_TWIN = 1 << 18
 
 
 def _near_twins(resolved: ResolvedCase, sampler: Sampler) -> Iterator[Case]:
@@ -68,7 +70,7 @@ def stale_pairs(operator: Operator, sampler: Sampler, count: int) -> Iterator[Re
         fixed = PartialCase(arguments=mode, shape=shape, shows_constant=True)
         if first := draw(operator, sampler, fixed):
             for twin in map(operator.canonical, _near_twins(first, sampler)):
-                if twin != first.case:
+                if twin != first.case and twin.elements <= max(_MAX_TWIN, 4 * first.case.elements):
                     yield admitted(operator, sampler.domain, twin.changed(after=(first.case,)))
 
 

@@ -155,9 +155,11 @@ def outline(resolved: ResolvedCase) -> Measures:
         is_alike = resolved.read[0].box.strides == output.box.strides
         whole["with the same strides on both sides"] = is_alike
     for side, tensors in sides(resolved).items():
+        if (packed := tensors[0].packed) and packed.image:  # which a launch's size follows
+            whole[f"{side} image height"], whole[f"{side} image width"], _ = tensors[0].box.shape
         if operator.dimensions:
             whole[f"{side} bytes"] = tensors[0].box.size * tensors[0].dtype.itemsize
-        if not operator.dimensions or resolved.domain.strides_of(side):
+        if resolved.domain.strides_of(side) if operator.dimensions else not packed:
             whole |= named(f"{side} ", _placement(tensors[:_FIRST_PARTS]))
     whole["source allocation in bytes"] = resolved.blocks[0].nbytes
     if resolved.constant is not None:  # as a fill by bytes needs

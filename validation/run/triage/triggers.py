@@ -141,14 +141,19 @@ class TriggerSearch:
         return f"{cause}. All {len(failures):,} failures had: {Trigger.of(shared).words}"
 
     def _is_fragment(self, rule: Rule) -> bool:
-        """A fault may have a rule for each mode or type, so conditions on words do not count."""
-        outside: dict[int, list[bool]] = {}
+        """A fault may have a rule for each mode, type or variant. So conditions on words do not
+        count, and nor does one that holds true for some variant."""
+        outside: dict[int, dict[str, list[bool]]] = {}
         for example in self._trials.examples:
             if len(missed := unmet(rule, example.profile)) == 1:
-                outside.setdefault(missed[0], []).append(example.verdict is Verdict.FAILS)
+                alike = outside.setdefault(missed[0], {}).setdefault(str(example.case.variant), [])
+                alike.append(example.verdict is Verdict.FAILS)
         return any(
-            sum(fails) >= max(_SHARE_FAILING_OUTSIDE * len(fails), _MIN_FAILING_OUTSIDE)
-            for at, fails in outside.items()
+            all(
+                sum(fails) >= max(_SHARE_FAILING_OUTSIDE * len(fails), _MIN_FAILING_OUTSIDE)
+                for fails in by_variant.values()
+            )
+            for at, by_variant in outside.items()
             if not isinstance((rule[at].one_of or (0,))[0], str)
         )
 
