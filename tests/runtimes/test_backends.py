@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,20 @@ def test_a_compiled_back_end_passes_only_what_it_compiled(shell):
     results = shell.read("r.json")
     assert [x["target"] for x in results["failures"]] == ["wrong_flip"] * 10
     assert results["summary"]["passed"] == 10
+
+
+def test_no_script_is_written_for_a_fault_that_needs_a_first_call(shell):
+    body = """
+        kept = {}
+        def copy(x):
+            return kept.setdefault(x.ctypes.data, x.copy())
+    """
+    shell.write("library.py", textwrap.dedent(body))
+    code = "import library, padcheck\nmine = padcheck.function_target('copy')(library.copy)"
+    words = "--target", shell.write("t.py", code), "--script", "repro.py"
+    ended = shell("replay", shell.bytes_case(4), *words)
+    assert ended.says("a script cannot hold earlier calls")
+    assert not (shell.folder / "repro.py").exists()
 
 
 def test_a_script_shows_a_stray_write(shell):

@@ -5,7 +5,7 @@ import pytest
 from padcheck.validation.case.outcome import Tolerance
 from padcheck.validation.check.expected import ExpectedMemory
 from padcheck.validation.cli.bench.peers import installed_peers
-from padcheck.validation.cli.bench.workloads import drawn_workloads
+from padcheck.validation.cli.bench.workloads import drawn_workloads, standard_workloads
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.model import evaluate
 
@@ -37,6 +37,13 @@ def test_random_workloads_reach_every_operator_and_repeat_for_a_seed(shell):
     ]
     spread = first["groups"]["random"]["spread"]
     assert 0 < spread["worst"] <= spread["10th percentile"] < spread["median"]
+
+
+def test_similar_workloads_keep_the_standard_arguments_on_other_extents():
+    layouts = [each.case for each in standard_workloads(1) if each.group == "layouts"]
+    similar = [each.case for each in drawn_workloads("similar", 34, 1, 0.01, ())]
+    assert [(x.op, x.arguments) for x in similar] == [(x.op, x.arguments) for x in layouts * 2]
+    assert len({case.shapes[0][1:] for case in similar}) > 25
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch"])

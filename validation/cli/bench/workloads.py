@@ -1,21 +1,24 @@
 """What is timed: the standard workloads, and others that are drawn as a plan's cases are."""
 
+import contextlib
+import copy
 import json
 import math
 import random
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from padcheck.reference.dtypes import DataType
 from padcheck.validation.case.case import Case
-from padcheck.validation.generate.variations import like
+from padcheck.validation.case.errors import BadInput
 from padcheck.validation.ops.builtin import OPERATORS
 from padcheck.validation.ops.case_files import parse_case
 from padcheck.validation.ops.drawing import draw
-from padcheck.validation.ops.partial_case import DENSE, PartialCase
+from padcheck.validation.ops.operator import Operator
+from padcheck.validation.ops.partial_case import PartialCase
 from padcheck.validation.ops.sampler import Sampler
 
 GIVEN, RANDOM, SIMILAR = "given", "random", "similar"
@@ -23,7 +26,12 @@ GIVEN, RANDOM, SIMILAR = "given", "random", "similar"
 _STANDARD_GROUPS = "rows", "layouts"
 # Of a drawn workload's first source.
 _MIN_BYTES = 100_000_000
+# Shorter ones, such as an image's channels, stay as they are.
+_SHORT_EXTENT = 8
 _TYPES = DataType.UINT8, DataType.FLOAT16, DataType.FLOAT32, DataType.INT64
+
+# A case as a file has it.
+_Keys: TypeAlias = dict[str, Any]
 
 
 class Workload(NamedTuple):
@@ -35,16 +43,26 @@ class Workload(NamedTuple):
         return self.case.name or self.case.id
 
 
+def _standard_keys(group: str) -> list[_Keys]:
+    return list(json.loads((resources.files(__package__) / f"{group}.json").read_bytes()))
+
+
+def _resized(keys: _Keys, axis: int, times: float) -> _Keys:
+    """With that axis multiplied, in each operand whose shape is given."""
+    keys = copy.deepcopy(keys)
+    for tensor in *keys["inputs"], keys.get("output", {}):
+        if axis < len(shape := tensor.get("shape", [])):
+            shape[axis] = max(round(shape[axis] * times), 1)
+    return keys
+
+
 def standard_workloads(scale: float) -> list[Workload]:
     """`scale` multiplies the first axis."""
-    workloads = []
-    for group in _STANDARD_GROUPS:
-        for keys in json.loads((resources.files(__package__) / f"{group}.json").read_bytes()):
-            for tensor in *keys["inputs"], keys.get("output", {}):
-                if "shape" in tensor:
-                    tensor["shape"][0] = max(round(tensor["shape"][0] * scale), 1)
-            workloads.append(Workload(group, parse_case(keys)))
-    return workloads
+    return [
+        Workload(group, parse_case(_resized(keys, 0, scale)))
+        for group in _STANDARD_GROUPS
+        for keys in _standard_keys(group)
+    ]
 
 
 def _any_call(sampler: Sampler, elements: int) -> PartialCase:
@@ -63,48 +81,50 @@ def _any_call(sampler: Sampler, elements: int) -> PartialCase:
     return PartialCase(shape=tuple(shape), layouts=(source, output), is_regular=True)
 
 
-def _similar_call(sampler: Sampler, elements: int, standard: Case) -> PartialCase:
-    """The same arguments, on extents of half to twice the size. Short ones stay."""
+def _random_case(operator: Operator, dtype: DataType, elements: int, chance: random.Random) -> Case:
+    sampler = Sampler(replace(operator.whole, options=()), chance.randrange)
+    while True:
+        fixed = _any_call(sampler, elements)._replace(dtype=dtype, data="random", seed=0)
+        if not (drawn := draw(operator, sampler, fixed, attempts=1)):
+            continue
+        # Some arguments leave little to move. Peers take no shared buffers or strided indices.
+        case = drawn.case
+        moved = min(sum(map(math.prod, shapes)) for shapes in (case.shapes, case.output_shapes))
+        if moved > elements // 10 and not any(
+            x.buffer is not None or (x.dtype and x.element_strides) for x in case.inputs
+        ):
+            return case
 
-    def varied(extent: int) -> int:
-        other = extent * sampler.integer(50, 200) // 100
-        return extent if extent < 8 else other + -other % sampler.pick((1, 8, 8))
 
-    inner = tuple(map(varied, standard.shapes[0][1:]))
-    shape = (-(-elements // math.prod(inner) // len(standard.inputs)), *inner)
-    extents = like(OPERATORS[standard.op].resolve(standard)).extents
-    dims: Any = {"gather": {"*picks": (shape[0] // 2,)}, "scatter": {"count": shape[0] // 2}}.get(
-        standard.op
-    )
-    return PartialCase(None, standard.arguments, shape, dims or {}, layouts=DENSE, extents=extents)
+def _similar_case(keys: _Keys, dtype: DataType, elements: int, chance: random.Random) -> Case:
+    """The same arguments, on extents of half to twice the size where the arguments allow that."""
+    keys = keys | {"dtype": dtype.value}
+    for axis, extent in enumerate(keys["inputs"][0]["shape"]):
+        if axis and extent >= _SHORT_EXTENT:
+            other = extent * chance.randint(50, 200) // 100
+            varied = _resized(keys, axis, (other + -other % chance.choice((1, 8, 8))) / extent)
+            with contextlib.suppress(BadInput):
+                parse_case(varied)
+                keys = varied
+    case = parse_case(keys)
+    largest = max(map(math.prod, (*case.shapes, *case.output_shapes)))
+    return parse_case(_resized(keys, 0, elements / largest))
 
 
 def drawn_workloads(
     group: str, count: int, seed: int, scale: float, ops: Sequence[str]
 ) -> list[Workload]:
     """Random calls of any operator, or ones that are similar to the standard layouts."""
-    layouts = [x.case for x in standard_workloads(1) if x.group == "layouts"]
-    layouts = [case for case in layouts if not ops or case.op in ops]
+    layouts = [keys for keys in _standard_keys("layouts") if not ops or keys["op"] in ops]
     chance, workloads = random.Random(seed), list[Workload]()
     names = chance.sample(ops or list(OPERATORS), len(ops or OPERATORS))
-    while len(workloads) < count and (layouts or group == RANDOM):
-        standard = layouts[len(workloads) % len(layouts)] if group == SIMILAR else None
-        operator = OPERATORS[standard.op if standard else names[len(workloads) % len(names)]]
-        dtype = chance.choice(_TYPES[:3] if standard else _TYPES)
+    for at in range(count if layouts or group == RANDOM else 0):
+        dtype = chance.choice(_TYPES if group == RANDOM else _TYPES[:3])
         elements = max(int(_MIN_BYTES * scale * chance.uniform(1, 2)) // dtype.itemsize, 4096)
-        sampler = Sampler(replace(operator.whole, options=()), chance.randrange)
-        fixed = (
-            _similar_call(sampler, elements, standard) if standard else _any_call(sampler, elements)
-        )
-        fixed = fixed._replace(dtype=dtype, data="random", seed=0)
-        case = drawn.case if (drawn := draw(operator, sampler, fixed, attempts=1)) else None
-        # Some arguments leave little to move. Peers take no shared buffers or strided indices.
-        sides = (case.shapes, case.output_shapes) if case else ([], [])
-        is_large = min(sum(map(math.prod, shapes)) for shapes in sides) > elements // 10
-        is_odd = case and any(
-            x.buffer is not None or (x.dtype and x.element_strides) for x in case.inputs
-        )
-        if case and is_large and not is_odd:
-            name = f"{len(workloads)}: {case.op} {dtype} {'x'.join(map(str, case.shapes[0]))}"
-            workloads.append(Workload(group, case.changed(name=name)))
+        if group == RANDOM:
+            case = _random_case(OPERATORS[names[at % len(names)]], dtype, elements, chance)
+        else:
+            case = _similar_case(layouts[at % len(layouts)], dtype, elements, chance)
+        name = f"{at}: {case.op} {dtype} {'x'.join(map(str, case.shapes[0]))}"
+        workloads.append(Workload(group, case.changed(name=name)))
     return workloads

@@ -10,6 +10,7 @@ import numpy as np
 from padcheck.reference.dtypes import Array
 from padcheck.validation.case.case import Case
 from padcheck.validation.case.errors import Misuse
+from padcheck.validation.case.outcome import ON_REPEAT
 from padcheck.validation.case.spelling import is_nan
 from padcheck.validation.ops.model import called, evaluate
 from padcheck.validation.ops.operands.operand import Role
@@ -111,7 +112,7 @@ def exported(target: Target, runtime: Runtime, case: Case, wanted: Wanted) -> di
         )
         return dict([model] if model else [])
     obstacles = {
-        "earlier calls": case.after,
+        "earlier calls": case.after or ON_REPEAT in wanted.failure,
         "packed tensors": target.domain.packed,
         "ulps": target.domain.ulps,
         "operands that span over 64 MiB": resolved.nbytes > _MAX_BYTES,
