@@ -7,6 +7,7 @@ from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyopencl as cl
 
 from padcheck.device.backend import Prepared, Work
@@ -55,9 +56,10 @@ class _Ready(NamedTuple):
     kernel: cl.Kernel
     global_size: tuple[int]
     local_size: tuple[int]
-    # By the argument's number: the tensors' numbers, and the arguments that never change.
+    # Each tensor's place among the arguments, and its number.
     tensors: Sequence[tuple[int, int]]
-    constants: Sequence[tuple[int, Any]]
+    # All the arguments, with None for each tensor.
+    constants: Sequence[Any]
 
 
 class CompileContext:
@@ -148,6 +150,8 @@ class CompileContext:
                     warnings.simplefilter("ignore", cl.CompilerWarning)
                     built = cl.Program(self.context, source).build(options, [self.device])
                 kernel = cl.Kernel(built, program.name)
+                # pyopencl takes 10 µs to find out by itself that the plan is no buffer.
+                kernel.set_arg_types([*[None] * (kernel.num_args - 1), np.dtype(np.void)])
                 limit = kernel.get_work_group_info(
                     cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device
                 )
@@ -160,10 +164,9 @@ class CompileContext:
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         extras = *(cl.Buffer(self.context, flags, hostbuf=x) for x in launch.tables), launch.plan
         items = ceil_div(launch.work_items, group) * group
-        arguments = list(enumerate((launch.destination, *launch.sources, *extras)))
-        tensors = [(at, x) for at, x in arguments if isinstance(x, int)]
-        constants = [(at, x) for at, x in arguments if not isinstance(x, int)]
-        return _Ready(kernel, (items,), (group,), tensors, constants)
+        numbers = launch.destination, *launch.sources
+        tensors = [(at, number) for at, number in enumerate(numbers) if number is not None]
+        return _Ready(kernel, (items,), (group,), tensors, [*[None] * len(numbers), *extras])
 
     def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
         def enqueue(queue: cl.CommandQueue, wait_for: list[cl.Event]) -> cl.Event:
@@ -172,8 +175,7 @@ class CompileContext:
                 kernel, items, group, used, constants = ready
                 if ready is not self._last:
                     self._last = None  # in case of an interrupt before all are set
-                    for at, constant in constants:
-                        kernel.set_arg(at, constant)
+                    kernel.set_args(*constants)
                     self._last = ready
                 for at, number in used:  # an empty tensor has no buffer, and is never touched
                     kernel.set_arg(at, tensors[number].memory)

@@ -83,10 +83,11 @@ def tile_shape(group: Group, elements: int, itemsize: int) -> list[int]:
 
     while growing := [end.axis for end in ends() if most(end.axis) > tile[end.axis]]:
         axis = growing[0]
-        # An axis that nearly fits is taken whole, or its last tile would be nearly empty.
-        tile[axis] = min(
-            whole[axis] if whole[axis] < 3 * tile[axis] else 2 * tile[axis], most(axis)
-        )
+        # An axis that nearly fits is taken whole, or its last tile would be nearly empty. So is
+        # a longer one that ends the written runs, whose ends cost most.
+        written = _run_end(sides[0], tile, whole)
+        is_near = whole[axis] < (5 if written and written.axis == axis else 3) * tile[axis]
+        tile[axis] = min(whole[axis] if is_near else 2 * tile[axis], most(axis))
 
     # Tiles of nearly equal size, so that the last on each axis is not a sliver. What that frees on
     # one axis goes to the next.

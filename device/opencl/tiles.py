@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from padcheck.device.opencl.gaps import SECTOR, leave_gaps, written_run
-from padcheck.device.opencl.launch import Program, Variant, ceil_div
+from padcheck.device.opencl.launch import Program, Variant
 from padcheck.device.opencl.tile_groups import Group
 from padcheck.device.opencl.tile_rules import suits_gpu
 from padcheck.device.opencl.tile_shape import shortest_run, tile_shape
@@ -25,15 +25,15 @@ _RECORD_BYTES = 2 << 10
 
 # These are also in kernels/tiles.cl.
 _WORD = 4
-_BANKS = 32
 _SECOND_HALF = 128
 _RUN = np.dtype(
     [("start", "i8"), ("staged", "u2"), ("length", "u2"), ("owned", "u2"), ("has_head", "u2")]
 )
 
+_BANKS = 32
 _SKEWS = np.arange(1, 11)
 _USUAL_SKEW = 3
-_SAMPLED_WARPS = 16
+_MIN_WARPS, _SAMPLED_READS = 4, 16
 
 
 def _spread(picks: Array, skew: Array | int) -> Array:
@@ -41,36 +41,38 @@ def _spread(picks: Array, skew: Array | int) -> Array:
     return np.asarray(picks + (picks // PIECE >> skew) * _WORD)
 
 
-def _best_skew(warps: Array) -> int:
+def _best_skew(picks: Array) -> int:
     """The one with which the work-items of a warp meet least in a bank.
 
-    `warps` has, for each time that they pick, the places of their word's elements.
+    `picks` has, for each work-item's piece, the places that it reads in turn.
     """
-    if len(warps) < 4 * _SAMPLED_WARPS:
+    warps, reads = len(picks) // _BANKS, picks.shape[1]
+    if warps < _MIN_WARPS:
         return _USUAL_SKEW
-    sample = warps[np.linspace(0, len(warps) - 1, _SAMPLED_WARPS).astype(int), :, 0]
+    turn = np.arange(_SAMPLED_READS)
+    by_warp = picks[: warps * _BANKS].reshape(warps, _BANKS, reads)
+    sample = by_warp[turn * warps // _SAMPLED_READS, :, turn % reads]
     words = np.sort(_spread(sample, _SKEWS[:, None, None]) // _WORD)
     is_new = np.diff(words, prepend=-1) != 0  # those that read one word are served together
     in_bank = (words[..., None] % _BANKS == np.arange(_BANKS)) & is_new[..., None]
     turns = in_bank.sum(axis=2).max(axis=2).mean(axis=1)
-    # The loaded pieces are put there in one turn only with the usual skew.
-    putting = 2 ** np.minimum(abs(_SKEWS - _USUAL_SKEW), 2)
-    return int(_SKEWS[(warps.shape[2] * turns + putting).argmin()])
+    # The four words of a loaded piece are put there in one turn each only with the usual skew.
+    putting = 4 * 2 ** np.minimum(abs(_SKEWS - _USUAL_SKEW), 2)
+    return int(_SKEWS[(reads * turns + putting).argmin()])
 
 
 def _picks(kind: Kind, itemsize: int, left: Array, constant_at: int) -> tuple[int, int, Array]:
     """The width, the skew and the table. `left` has the bytes from each piece to its run's end."""
     width, wide = kind.widened(itemsize, _WORD)
-    picks = np.full((ceil_div(len(left), _BANKS) * _BANKS, PIECE // width), CONSTANT)
-    picks[: len(left)][np.arange(0, PIECE, width) < left[:, None]] = wide
+    picks = np.full((len(left), PIECE // width), CONSTANT)
+    picks[np.arange(0, PIECE, width) < left[:, None]] = wide
     # An 8-byte element is picked as two words.
-    halves, lanes = np.arange(0, width, _WORD), max(_WORD // width, 1)
-    skew = _best_skew((picks[..., None] + halves).reshape(-1, _BANKS, lanes))
+    halves = np.arange(0, width, _WORD)
+    skew = _best_skew((picks[..., None] + halves).reshape(len(left), -1))
     places = np.where(picks == CONSTANT, constant_at, _spread(picks, skew))[..., None] + halves
-    # A work-item finds the places for its four words together, in one vector or two.
-    by_word = places.astype(np.uint16 if width < _WORD else np.uint32).reshape(-1, 4, _BANKS, lanes)
-    vectors = by_word.swapaxes(1, 2).reshape(len(picks), -1, PIECE // by_word.itemsize)
-    return width, skew, vectors.swapaxes(0, 1)
+    # The places of a piece fill one vector, or for bytes two.
+    places = places.astype(np.uint16 if width < _WORD else np.uint32)
+    return width, skew, places.reshape(len(left), -1, PIECE // places.itemsize).swapaxes(0, 1)
 
 
 def _reach(kind: Kind, operand: int) -> tuple[int, int, int]:

@@ -206,14 +206,14 @@ def remarks(results: Results) -> list[str]:
         about += [
             f"{skip.count:,} skipped: {skip.reason}" for skip in subject.skips if skip.declared
         ]
-        if subject.coverage and subject.coverage.is_cut_by_budget:
-            about.append("the budget cut the plan short")
         for text in about:
             by_text.setdefault(text, []).append(subject)
     for text, subjects in by_text.items():
         labels = (x.target if x.family else x.label for x in subjects)
         is_of_all = len(subjects) == len(results.subjects) > 1
         notes.append(text if is_of_all else f"{', '.join(labels)}: {text}")
+    if any(x.coverage and x.coverage.is_cut_by_budget for x in results.subjects):
+        notes.append("the budget cut the plan short")
     for each in results.waivers:
         waived = f"{counted(each.cases, 'case')} waived as {each.kind}"
         notes.append(f"{each.target}: {each.op}: {waived} by the trigger: {each.trigger.words}")

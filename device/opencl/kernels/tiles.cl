@@ -1,15 +1,15 @@
-// Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, reorders
-// them there by a table, and stores the output's runs in whole sectors. It finds the places of a few
-// tiles at once, and then moves them in turn.
+// Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, picks the
+// output's pieces from them by a table, and stores its runs in whole sectors. It finds the places of
+// a few tiles at once, and then moves them in turn.
 
 #define GRID_SPACE local
 #include "gaps.cl"
 #include "tile_grid.cl"
 
 #define WORD 4
-#define BANKS 32
 #define MOST_TILES 8
 #define SECOND_HALF 128
+#define ITEMS_FOR_A_RUN 8
 // The loaded pieces have spare words between them, so that a column lies in different banks.
 #define CONSTANT_PIECE (GROUP * BATCH * 9 / 8)
 
@@ -100,16 +100,6 @@ static uint4 picked_bytes(local const uchar *from, uint4 at, uint4 more)
 #define PICKED(pick, at) \
     (uint4)(pick(bytes, at.x), pick(bytes, at.y), pick(bytes, at.z), pick(bytes, at.w))
 
-// Neighbouring work-items pick neighbouring words, so a work-item's four are BANKS apart.
-static void stage(local uint4 *pieces, int piece, uint4 four)
-{
-    local uint *to = (local uint *)(pieces + (piece & -BANKS)) + piece % BANKS;
-    to[0] = four.x;
-    to[BANKS] = four.y;
-    to[2 * BANKS] = four.z;
-    to[3 * BANKS] = four.w;
-}
-
 // The piece that starts `lead` bytes into `low`.
 static uint4 realigned(uint4 low, uint4 high, uint lead)
 {
@@ -142,17 +132,19 @@ static void store_unaligned(global uchar *to, local const uint4 *staged, uint ex
     }
 }
 
-// The bytes of a run before its first whole sector and after its last, one for each work-item.
+// The bytes of a run before its first whole sector and after its last.
 static void store_ends(global uchar *to, local const uchar *staged, Run run)
 {
-    uint b = get_local_id(0) % SECTOR, length = run.length;
-    uint head = min(to_sector(to), length);
+    uint length = run.length, head = min(to_sector(to), length);
     uint end = min(run.owned + to_sector(to + run.owned), length);
-    uint tail = head + ((end - head) & -SECTOR) + b;
-    if (b < head && run.has_head)
-        to[b] = staged[b];
-    if (tail < end)
-        to[tail] = staged[tail];
+    uint tail = head + ((end - head) & -SECTOR);
+    UNROLLED for (uint turn = 0; turn < SECTOR; turn += ITEMS_FOR_A_RUN) {
+        uint b = turn + get_local_id(0) % ITEMS_FOR_A_RUN;
+        if (b < head && run.has_head)
+            to[b] = staged[b];
+        if (tail + b < end)
+            to[tail + b] = staged[tail + b];
+    }
 }
 
 static void move_tile(local uint4 *pieces, global const uchar *restrict table, Kind kind, int obstacles,
@@ -188,12 +180,11 @@ static void move_tile(local uint4 *pieces, global const uchar *restrict table, K
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    // In place, so every word is picked before any is staged.
-    int count = (kind.store_count + BANKS - 1) & -BANKS;
+    int count = kind.store_count;
     global const uint4 *picks = IN_TABLE(uint4, kind.picks);
     uint4 held[BATCH] = {(uint4)0};
     EACH_PIECE(count) held[b] = picks[piece];
-    EACH_PIECE(kind.store_count) entries[b] = IN_TABLE(Entry, kind.stores)[piece];
+    EACH_PIECE(count) entries[b] = IN_TABLE(Entry, kind.stores)[piece];
     if (kind.width == 1) {
         EACH_PIECE(count) held[b] = picked_bytes(bytes, held[b], picks[count + piece]);
     } else if (kind.width == 2) {
@@ -201,20 +192,20 @@ static void move_tile(local uint4 *pieces, global const uchar *restrict table, K
     } else {
         EACH_PIECE(count) held[b] = PICKED(one_word, held[b]);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_PIECE(count) stage(pieces, piece, held[b]);
-    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!(obstacles & UNALIGNED_STORES)) {
+        EACH_PIECE(count) *(global uint4 *)ADDRESS(entries[b]) = held[b];
+        return;
+    }
 
-    if (obstacles & UNALIGNED_STORES) {
-        EACH_PIECE(kind.store_count)
-            store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
+    // In place, so every piece is picked before any is staged.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_PIECE(count) pieces[piece] = held[b];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_PIECE(count) store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
 #pragma unroll 2
-        for (int r = item / SECTOR; r < kind.run_count; r += GROUP / SECTOR) {
-            Run run = IN_TABLE(Run, kind.runs)[r];
-            store_ends(ADDRESS(run.start), bytes + run.staged, run);
-        }
-    } else {
-        EACH_PIECE(kind.store_count) *(global uint4 *)ADDRESS(entries[b]) = pieces[piece];
+    for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count; r += GROUP / ITEMS_FOR_A_RUN) {
+        Run run = IN_TABLE(Run, kind.runs)[r];
+        store_ends(ADDRESS(run.start), bytes + run.staged, run);
     }
 }
 
