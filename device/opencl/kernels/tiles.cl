@@ -192,20 +192,23 @@ static void move_tile(local uint4 *pieces, global const uchar *restrict table, K
     } else {
         EACH_PIECE(count) held[b] = PICKED(one_word, held[b]);
     }
-    if (!(obstacles & UNALIGNED_STORES)) {
+    bool is_staged = obstacles & UNALIGNED_STORES;
+    if (!is_staged)
         EACH_PIECE(count) *(global uint4 *)ADDRESS(entries[b]) = held[b];
-        return;
-    }
 
-    // In place, so every piece is picked before any is staged.
+    // In place, so every piece is picked before any is staged. PoCL 3.1 miscompiles these barriers
+    // under a condition.
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_PIECE(count) pieces[piece] = held[b];
+    if (is_staged)
+        EACH_PIECE(count) pieces[piece] = held[b];
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_PIECE(count) store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
+    if (is_staged) {
+        EACH_PIECE(count) store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
 #pragma unroll 2
-    for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count; r += GROUP / ITEMS_FOR_A_RUN) {
-        Run run = IN_TABLE(Run, kind.runs)[r];
-        store_ends(ADDRESS(run.start), bytes + run.staged, run);
+        for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count; r += GROUP / ITEMS_FOR_A_RUN) {
+            Run run = IN_TABLE(Run, kind.runs)[r];
+            store_ends(ADDRESS(run.start), bytes + run.staged, run);
+        }
     }
 }
 
