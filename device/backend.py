@@ -1,7 +1,7 @@
 """What an operator needs of a back end."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from padcheck.device.move import Job
 from padcheck.device.opencl.launch import Variant
@@ -19,8 +19,11 @@ class Work(NamedTuple):
 
 
 class Prepared(NamedTuple):
+    """On a device, `enqueue` is `run` for tensors or arrays with their buffers of device memory."""
+
     variant: str
     run: Callable[[Sequence[Tensor]], None]
+    enqueue: Callable[[Sequence[Any], Sequence[Any]], object] | None = None
 
 
 class Backend(Protocol):

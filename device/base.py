@@ -143,10 +143,10 @@ class Operator(ABC):
         require_separate(bound, self._output_count)
         self._prepare(backend, infos, window).run(bound)
 
-    def _launcher(self, tensors: Sequence[Tensor] = ()) -> Callable[[Sequence[Tensor]], None]:
+    def _whole_run(self, tensors: Sequence[Tensor] = ()) -> Prepared:
         """The whole run without any check, for padcheck's own callers that vouch for the layout."""
         backend = self._backend(tensors) if tensors else self._own_backend()
-        return self._prepare(backend, self._infos, self._window).run
+        return self._prepare(backend, self._infos, self._window)
 
     def _infos_on(self, tensors: Sequence[Tensor]) -> Sequence[TensorInfo]:
         """The configured infos, at the offsets of these tensors."""

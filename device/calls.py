@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from padcheck.device.backend import Prepared
 from padcheck.device.base import Operator
 from padcheck.device.overlap import require_separate
-from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, info_of, is_array, opencl_memory
+from padcheck.device.tensor import ONE_BACK_END, AnyArray, Tensor, info_of, opencl_memory
 from padcheck.reference.tensor_info import TensorInfo
 
 _MAX_CACHED = 512
@@ -19,7 +20,9 @@ _Operator = TypeVar("_Operator", bound=Operator)
 
 class _Cached(NamedTuple):
     infos: Sequence[TensorInfo]
-    launch: Callable[[Sequence[Tensor]], None]
+    # For each output that is not given, what makes it with the first source's allocator.
+    makers: Sequence[Callable[[AnyArray], AnyArray]]
+    prepared: Prepared
 
 
 _cache: dict[Hashable, _Cached] = {}
@@ -28,9 +31,13 @@ _cache: dict[Hashable, _Cached] = {}
 def _array_key(array: AnyArray) -> Hashable:
     if isinstance(array, np.ndarray):
         return array.shape, array.strides, array.dtype
-    queue, memory = array.queue, array.base_data
-    layout = array.shape, array.strides, array.dtype, array.offset
-    return layout, memory is not None and memory.size, array.context, queue and queue.device
+    try:
+        size, place = (memory := array.base_data) and memory.size, array.queue or array.context
+        return array.shape, array.strides, array.dtype, array.offset, size, place
+    except AttributeError:
+        raise ONE_BACK_END.broken(
+            f"a {type(array).__name__} cannot be written to; pass an array"
+        ) from None
 
 
 def exact(value: Any) -> Hashable:
@@ -41,12 +48,13 @@ def exact(value: Any) -> Hashable:
         return object()  # equal to nothing, so such a call is configured afresh
 
 
-def _new_array(like: AnyArray, info: TensorInfo) -> AnyArray:
+def _maker(like: AnyArray, info: TensorInfo) -> Callable[[AnyArray], AnyArray]:
+    shape, dtype = info.shape, info.dtype.storage
     if isinstance(like, np.ndarray):
-        return np.empty(info.shape, info.dtype.storage)
+        return lambda _: np.empty(shape, dtype)
     if like.queue is None:
         raise ONE_BACK_END.broken("the array has no queue; give it one with with_queue()")
-    return opencl_memory().new_array(like.queue, info.shape, info.dtype.storage, like.allocator)
+    return opencl_memory().array_maker(like.queue, shape, dtype)  # type: ignore[no-any-return]
 
 
 def call_with_outputs(
@@ -60,27 +68,32 @@ def call_with_outputs(
     `configure` takes the sources' and the outputs' infos. `arguments` holds, exactly, all else that
     it reads.
     """
-    for out in outs:
-        if not is_array(out):
-            raise ONE_BACK_END.broken(f"a {type(out).__name__} cannot be written to; pass an array")
-    key = arguments, len(outs), *map(_array_key, sources), *map(_array_key, outs)
-    cached = _cache.get(key)
-    if cached is None:
+    arrays = [*sources, *outs]
+    key = arguments, len(outs), *map(_array_key, arrays)
+    first_output = len(sources)
+    if cached := _cache.get(key):
+        infos, makers, prepared = cached
+        for make in makers:
+            arrays.append(make(sources[0]))
+    else:
         inputs, outputs = [*map(info_of, sources)], [*map(info_of, outs)]
         operator = configure(inputs, outputs)
-        infos: Sequence[TensorInfo] = [*inputs, *(outputs or operator._output_infos)]
-    else:
-        infos = cached.infos
-    results = list(outs) or [_new_array(sources[0], info) for info in infos[len(sources) :]]
-    tensors = list(map(Tensor.on, (*sources, *results), infos))
-    if cached is None:
+        infos = [*inputs, *(outputs or operator._output_infos)]
+        makers = [_maker(sources[0], info) for info in infos[len(arrays) :]]
+        arrays += (make(sources[0]) for make in makers)
+        prepared = operator._whole_run(list(map(Tensor.on, arrays, infos)))
         if len(_cache) >= _MAX_CACHED:
             _cache.clear()
-        cached = _cache[key] = _Cached(infos, operator._launcher(tensors))
-    if outs:  # a new array meets nothing
-        require_separate(tensors, len(outs))
-    cached.launch(tensors)
-    return results
+        _cache[key] = _Cached(infos, makers, prepared)
+    _, run, enqueue = prepared
+    if enqueue and (buffers := opencl_memory().separate_buffers(arrays, first_output)):
+        enqueue(arrays, buffers)
+    else:
+        tensors = list(map(Tensor.on, arrays, infos))
+        if outs:  # a new array meets nothing
+            require_separate(tensors, len(outs))
+        run(tensors)
+    return arrays[first_output:]
 
 
 def call(

@@ -14,20 +14,14 @@ def after_fork(renew: Callable[[], None]) -> None:
 
 
 class ForkSafeLock:
-    """It is free in a child, even if another thread of the parent held it at the fork."""
+    """`current` is free in a child, even if another thread of the parent held it at the fork."""
 
     def __init__(self) -> None:
         self.renew()
         _locks.add(self)
 
     def renew(self) -> None:
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+        self.current = threading.Lock()
 
 
 _locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()

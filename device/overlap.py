@@ -33,8 +33,7 @@ def require_separate(tensors: Sequence[Tensor], output_count: int) -> None:
         places = [(0, tensor.memory.ctypes.data) for tensor in tensors]
     else:
         places = opencl_memory().places_of(tensors)
-        roots = dict(places[:sources])
-        if output_count == 1 and places[-1][0] not in roots:
+        if output_count == 1 and places[-1][0] not in dict(places[:sources]):
             return
     for first, second in _crossing(_spans(tensors, places), sources):
         anchor = np.zeros(1, np.uint8)

@@ -73,8 +73,7 @@ class Tensor:
         if queue is None:
             self.memory = np.empty(info.allocation, info.dtype.bits)
         else:
-            made = opencl_memory().new_array(queue, (info.allocation,), info.dtype.bits, None)
-            self.memory = made.base_data
+            self.memory = opencl_memory().new_buffer(queue, info.allocation * info.dtype.itemsize)
         return self
 
     @property
@@ -97,16 +96,10 @@ def queue_of(tensors: Sequence[Tensor]) -> cl.CommandQueue | None:
     return None
 
 
-def is_array(value: Any) -> bool:
-    """Nothing can be a pyopencl array before pyopencl is loaded, so it is not loaded to ask."""
-    if isinstance(value, np.ndarray):
-        return True
-    arrays = sys.modules.get("pyopencl.array")
-    return arrays is not None and isinstance(value, arrays.Array)
-
-
 def as_array(array: Any) -> AnyArray:
-    return array if is_array(array) and not isinstance(array, np.ndarray) else np.asarray(array)
+    """Nothing can be a pyopencl array before pyopencl is loaded, so it is not loaded to ask."""
+    arrays = sys.modules.get("pyopencl.array")
+    return array if arrays and isinstance(array, arrays.Array) else np.asarray(array)
 
 
 def byte_size(memory: Any) -> int:

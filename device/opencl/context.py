@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ import pyopencl as cl
 from padcheck.device.backend import Prepared, Work
 from padcheck.device.locks import ForkSafeLock
 from padcheck.device.move import Job
-from padcheck.device.opencl.events import in_order
+from padcheck.device.opencl.events import events_before, replace_events
 from padcheck.device.opencl.held import hold_until_done
 from padcheck.device.opencl.launch import (
     MAX_ARGUMENT_BYTES,
@@ -106,7 +106,8 @@ class CompileContext:
             assert chosen is not None, "the last variant runs any job"
             names.append(chosen[0])
             launches += chosen[1]
-        return Prepared(names[0], partial(self._enqueue, [self._ready(x) for x in launches]))
+        enqueue = partial(self._enqueue, [self._ready(launch) for launch in launches])
+        return Prepared(names[0], partial(_run, enqueue), enqueue)
 
     def _choose(
         self, job: Job, variants: Sequence[Variant], forced: str | None
@@ -136,7 +137,7 @@ class CompileContext:
         )
 
     def _kernel(self, program: Program) -> tuple[cl.Kernel, int]:
-        with self._lock:
+        with self._lock.current:
             if program not in self._kernels:
                 source = _source("common") + _source(program.name)
                 defines = (
@@ -145,6 +146,8 @@ class CompileContext:
                     ("PTX", int(self._has_ptx)),
                 )
                 options = ["-cl-std=CL1.2", *(f"-D{name}={value}" for name, value in defines)]
+                if self._has_ptx and (registers := dict(defines).get("REGISTERS")):
+                    options.append(f"-cl-nv-maxrregcount={registers}")
                 with warnings.catch_warnings():
                     # Some drivers log remarks about every build.
                     warnings.simplefilter("ignore", cl.CompilerWarning)
@@ -168,8 +171,15 @@ class CompileContext:
         tensors = [(at, number) for at, number in enumerate(numbers) if number is not None]
         return _Ready(kernel, (items,), (group,), tensors, [*[None] * len(numbers), *extras])
 
-    def _enqueue(self, launches: Sequence[_Ready], tensors: Sequence[Tensor]) -> None:
-        def enqueue(queue: cl.CommandQueue, wait_for: list[cl.Event]) -> cl.Event:
+    def _enqueue(
+        self, launches: Sequence[_Ready], tensors: Sequence[Any], memories: Sequence[Any]
+    ) -> cl.Event | None:
+        if not launches:
+            return None
+        queue = queue_of(tensors)
+        assert queue is not None
+        with self._lock.current:
+            wait_for, earlier = events_before(queue, tensors)
             # In a chain, so that the work grows with launches plus events, not with their product.
             for ready in launches:
                 kernel, items, group, used, constants = ready
@@ -178,17 +188,16 @@ class CompileContext:
                     kernel.set_args(*constants)
                     self._last = ready
                 for at, number in used:  # an empty tensor has no buffer, and is never touched
-                    kernel.set_arg(at, tensors[number].memory)
+                    kernel.set_arg(at, memories[number])
                 wait_for = [cl.enqueue_nd_range_kernel(queue, kernel, items, group, None, wait_for)]
-            return wait_for[0]
+            replace_events(queue, earlier, wait_for[0])
+        return wait_for[0]
 
-        is_on_host, queue = on_host_memory(tensors), queue_of(tensors)
-        if launches:
-            assert queue is not None
-            with self._lock:
-                last = in_order(queue, tensors, enqueue)
-            if is_on_host:
-                hold_until_done(last, [tensor.memory for tensor in tensors])
+
+def _run(enqueue: Callable[..., cl.Event | None], tensors: Sequence[Tensor]) -> None:
+    is_on_host, memories = on_host_memory(tensors), [tensor.memory for tensor in tensors]
+    if (last := enqueue(tensors, memories)) and is_on_host:
+        hold_until_done(last, memories)
 
 
 @lru_cache(maxsize=8)

@@ -4,31 +4,39 @@ A call waits for the events of all its tensors, and leaves its own in all of the
 waits for earlier reads.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import pyopencl as cl
 
-from padcheck.device.tensor import Tensor
-
 _DONE = cl.command_execution_status.COMPLETE
+# For each list of events: the list, what it held, and its tensor's queue.
+_Earlier: TypeAlias = list[tuple[list[cl.Event], list[cl.Event], cl.CommandQueue | None]]
 
 
-def in_order(
-    queue: cl.CommandQueue,
-    tensors: Sequence[Tensor],
-    enqueue: Callable[[cl.CommandQueue, list[cl.Event]], cl.Event],
-) -> cl.Event:
-    """`enqueue` gets the events to wait for, and gives its own, which then stands for them."""
-    lists, wait_for, is_shared = {}, [], False
+def events_before(
+    queue: cl.CommandQueue, tensors: Sequence[Any]
+) -> tuple[list[cl.Event], _Earlier]:
+    """What a call on these tensors or arrays must wait for."""
+    wait_for: list[cl.Event] = []
+    earlier = []
     for tensor in tensors:
-        if id(events := tensor.events) not in lists:  # views of one array share one list
-            lists[id(events)] = events, (seen := events.copy())
+        events, other = tensor.events, tensor.queue
+        if (seen := events.copy()) != wait_for:  # the driver takes time for each
             wait_for += seen
-        if tensor.queue is not queue and tensor.queue not in (None, queue):
-            tensor.queue.flush()  # as OpenCL wants before another queue waits for its events
-            is_shared = True
-    last = enqueue(queue, wait_for)
-    for events, seen in lists.values():
+        earlier.append((events, seen, other))
+        if other is not queue and other not in (None, queue):
+            other.flush()  # as OpenCL wants before another queue waits for its events
+    return wait_for, earlier
+
+
+def replace_events(queue: cl.CommandQueue, earlier: _Earlier, last: cl.Event) -> None:
+    """The call's `last` event stands for those that it waited for."""
+    for events, seen, other in earlier:
+        if other is not queue and other not in (None, queue):
+            queue.flush()
+        if events and events[-1] is last:  # views of one array share one list
+            continue
         # Array.add_event might wait. One at a time, so that what another thread has added is kept.
         events.append(last)
         for event in seen:
@@ -38,6 +46,3 @@ def in_order(
                     events.remove(event)
                 except ValueError:
                     pass
-    if is_shared:
-        queue.flush()
-    return last

@@ -20,7 +20,7 @@ class _Holder:
         self._is_running = False
 
     def hold(self, event: cl.Event, memories: Sequence[object]) -> None:
-        with self._lock:
+        with self._lock.current:
             self._held.append((event, memories))
             if not self._is_running:
                 # Not a daemon, so that the interpreter does not free the memory at its exit.
@@ -30,7 +30,7 @@ class _Holder:
     def _release(self) -> None:
         while True:
             time.sleep(_BATCH_SECONDS)
-            with self._lock:
+            with self._lock.current:
                 batch, self._held = self._held, []
                 self._is_running = bool(batch)
             if not batch:

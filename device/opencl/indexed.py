@@ -38,7 +38,8 @@ def _in_pieces(job: Job) -> list[Launch] | None:
     items = outer.size * slots
     fetches, *_ = walk.gaps(job.itemsize)
     plan = longs(items, *divider(slots), row.extent, fetches, *outer.fields())
-    program = Program.of("indexed_pieces", job.itemsize, BATCH=pieces.BATCH)
+    defines = pieces.DEFINES | {"BATCH": pieces.batch_for(row.extent * job.itemsize)}
+    program = Program.of("indexed_pieces", job.itemsize, **defines)
     return [Launch(program, items, pieces.GROUP, (0, 1), (), plan)]
 
 

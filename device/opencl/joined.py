@@ -39,7 +39,7 @@ def _launch(moves: Sequence[Move], itemsize: int) -> Launch | None:
     tensors = [move.destination if splits else move.source for move in moves]
     unused = [None] * (MAX_SOURCES - len(moves))
     plan = longs(items, *divider(total), splits, len(moves), *parts)
-    program = Program.of("joined", itemsize, BATCH=pieces.BATCH)
+    program = Program.of("joined", itemsize, **pieces.DEFINES)
     return Launch(program, items, pieces.GROUP, (*tensors, *unused), (), plan, whole)
 
 

@@ -1,7 +1,6 @@
 """What tensors need of pyopencl. It is imported only once a tensor lies on a device."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,19 @@ from padcheck.device.tensor import Tensor
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
 
 _PARENT, _HOST = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_flags.USE_HOST_PTR
+_BUFFERS = cl.MemoryObjectHolder
 
 
-@lru_cache(maxsize=64)
-def _without_memory(context: cl.Context, shape: tuple[int, ...], dtype: Any) -> Any:
-    """An array to make others like, which is several times as fast as making them anew."""
+def new_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:
+    return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size) if size else None
+
+
+def array_maker(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: Any) -> Callable[[Any], Any]:
+    """Making arrays like one without memory is several times as fast as making them anew."""
     no_allocator: Any = dict[int, None]().get
-    array = cl_array.Array(context, shape, dtype, allocator=no_allocator)
-    array.allocator = None
-    return array
-
-
-def new_array(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: Any, allocator: Any) -> Any:
-    return cl_array.empty_like(_without_memory(queue.context, shape, dtype), queue, allocator)
+    model = cl_array.Array(queue.context, shape, dtype, allocator=no_allocator)
+    model.allocator = None
+    return lambda source: cl_array.empty_like(model, source.queue, source.allocator)
 
 
 def array_on(
@@ -56,6 +55,20 @@ def _place(memory: Any) -> tuple[int, int]:
 def places_of(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:
     """Which allocation each one's buffer belongs to, and its byte offset there. 0 is the host's."""
     return [_place(tensor.memory) for tensor in tensors]
+
+
+def separate_buffers(arrays: Sequence[Any], first_output: int) -> list[cl.Buffer] | None:
+    """The arrays' buffers, if each is all of a device's allocation and no output shares its own."""
+    buffers, handles = list[Any](), set()
+    for array in arrays:
+        buffer = array.base_data
+        if not isinstance(buffer, _BUFFERS) or buffer.flags & _HOST or buffer.get_info(_PARENT):
+            return None
+        if (handle := buffer.int_ptr) in handles and len(buffers) >= first_output:
+            return None
+        handles.add(handle)
+        buffers.append(buffer)
+    return buffers
 
 
 def on_host_memory(tensors: Sequence[Tensor]) -> bool:

@@ -1,62 +1,96 @@
-"""Short rows on a GPU: a work-item keeps four table entries and applies them to several periods."""
+"""One table for a cell of the output, such as a row or a plane's taps, applied to every cell."""
 
 import math
 
 import numpy as np
 
 from padcheck.device.move import Job
-from padcheck.device.opencl.cells import CONSTANT, small_cells_of
+from padcheck.device.opencl.cells import CONSTANT, Cells, cells_of
+from padcheck.device.opencl.gaps import SECTOR
 from padcheck.device.opencl.launch import (
-    MAX_SOURCES,
+    NARROW,
     Launch,
     Program,
     Variant,
-    all_sources,
     as_long,
     ceil_div,
     divider,
     longs,
 )
 from padcheck.device.opencl.row_form import row_bytes
+from padcheck.device.opencl.tile_rules import LONG_ROW_BYTES, MIN_BYTES
+from padcheck.device.opencl.tiling import PIECE
+from padcheck.reference.dtypes import Array
 
-_LANES = 4
-_REPEAT = {1: 8, 2: 8, 4: 4, 8: 2}
-_GROUP = 128
-# A period this long keeps the work-items of a warp on neighbouring addresses.
-_PERIOD_ELEMENTS = 256
-_SHORT_ROW_BYTES = 256
-_NEAR_ELEMENTS = 4
+_GROUP, _BATCH = 128, 4
+# By element size: the bytes of a work-item's word, and the periods that it writes it in.
+_WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
+_IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
+# The table has an int for each.
+_MAX_CELL_ELEMENTS = 1 << 20
+# With this many, the table is at most an eighth of the output.
+_MIN_CELLS = 32
+_NEAR_ELEMENTS = 2
+# Tiles hold several cells up to this size, and so keep their alignment.
+_SMALL_CELL_BYTES = 1024
+
+# These are also in kernels/pattern.cl.
+_NOWHERE = -(1 << 31)
+_PART = 4
+
+
+def _cells(job: Job) -> Cells | None:
+    first, lanes = job.moves[0], _WORD_BYTES[job.itemsize] // job.itemsize
+    stride = first.axes[0].stride
+    if stride < 0 or any(move.axes[0].stride != stride for move in job.moves):
+        return None
+    line = cells_of(job, _MAX_CELL_ELEMENTS * job.itemsize)
+    if line is None or line.out_offset % lanes:
+        return None
+    spread = max(abs(move.offset - first.offset) for move in job.moves)
+    return line if spread + line.reach(SECTOR * _IN_BLOCK[job.itemsize]) < NARROW else None
+
+
+def _table(line: Cells) -> Array:
+    """Where each element of a cell is read, counted from the first move's offset."""
+    origin, address = line.period(1)
+    offsets = np.array([move.offset for move in line.job.moves])
+    entries = np.where(origin == CONSTANT, _NOWHERE, address + (offsets - offsets[0])[origin])
+    return entries.astype(np.int32)
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    line = small_cells_of(job, _PERIOD_ELEMENTS)
-    if line is None or line.out_offset % _LANES:
+    if not (line := _cells(job)):
         return None
-    least = _LANES // math.gcd(line.size, _LANES)
-    if line.cells < least:
-        return None
-    repeat = _REPEAT[job.itemsize]
-    wanted = min(_PERIOD_ELEMENTS // line.size, line.cells // (2 * repeat))
-    cells = max(wanted // least, 1) * least
-    origin, address = line.period(cells)
-    # The low bits of an entry name the source, and are all set for the constant.
-    table = np.where(origin == CONSTANT, -1, address * 2 * MAX_SOURCES + origin).astype(np.int32)
-    words, periods = table.size // _LANES, line.cells // cells
-    items = ceil_div(periods, repeat) * words
-    lines = line.lines(0, cells)
-    constant = as_long(job.moves[0].constant)
-    plan = longs(items, *divider(words), periods, line.out_offset, constant, len(job.moves), *lines)
-    program = Program.of("pattern", job.itemsize, REPEAT=repeat)
-    sources, destination = all_sources(job.moves), job.moves[0].destination
-    launch = Launch(program, items, _GROUP, sources, (table,), plan, destination)
-    return [launch, *line.leftovers(periods * cells)]
+    first, size = job.moves[0], job.itemsize
+    word, in_block, stride = _WORD_BYTES[size], _IN_BLOCK[size], first.axes[0].stride
+    # A period is whole sectors of the output, and whole parts of the source.
+    cells = math.lcm(
+        SECTOR // math.gcd(line.size * size, SECTOR), _PART // math.gcd(stride * size, _PART)
+    )
+    words, periods = cells * line.size * size // word, ceil_div(line.cells, cells)
+    last = divmod(job.size - (periods - 1) * cells * line.size, word // size)
+    items = ceil_div(periods, in_block) * words
+    source_end = max(move.read.reach[1] for move in job.moves)
+    fields = [items, *divider(words), *divider(line.size), periods, *last, in_block]
+    fields += line.out_offset, first.offset, stride, cells * stride, source_end
+    plan = longs(*fields, as_long(first.constant))
+    program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH)
+    sources, tables = (first.source,), (_table(line),)
+    return [Launch(program, items, _GROUP, sources, tables, plan, first.destination)]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """Tiles are faster for the widest elements, and where neighbours are read from far apart."""
-    steps = (abs(move.axes[-1].stride) for move in job.moves if move.axes[1:])
-    is_near = job.itemsize < 8 and max(steps, default=0) <= _NEAR_ELEMENTS
-    return on_gpu and is_near and row_bytes(job) < _SHORT_ROW_BYTES
+    """Tiles are faster for a transposed source, and for aligned rows."""
+    if not on_gpu or job.size * job.itemsize < MIN_BYTES:
+        return False
+    axes, size = job.moves[0].axes, job.itemsize
+    if axes[0].extent < _MIN_CELLS or abs(axes[-1].stride) > _NEAR_ELEMENTS:
+        return False
+    if len(job.moves) > 1 or axes[-1].stride != 1:
+        return True
+    is_unaligned = axes[0].stride * size % PIECE and axes[0].out_stride * size > _SMALL_CELL_BYTES
+    return bool(is_unaligned) and row_bytes(job) < LONG_ROW_BYTES
 
 
 PATTERN = Variant("pattern", _launches, _suits)

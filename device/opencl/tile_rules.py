@@ -9,7 +9,7 @@ from padcheck.device.opencl.tile_groups import groups_of
 MIN_BYTES = 512 << 10
 # Below this, tiles cannot even be forced.
 MIN_ELEMENTS = 128
-_LONG_ROW_BYTES = 256
+LONG_ROW_BYTES = 256
 # Moves that share one tensor and run apart each fetch the cache lines at their rows' ends.
 _LONG_SHARED_ROW_BYTES = 1024
 # Rows take their borders by the element.
@@ -35,7 +35,7 @@ def fits(job: Job) -> bool:
     if not others and written_run(first) == 1:
         return False
     shares_source = any(move.source == first.source for move in others)
-    return _is_off_the_rows(job, _LONG_SHARED_ROW_BYTES if shares_source else _LONG_ROW_BYTES)
+    return _is_off_the_rows(job, _LONG_SHARED_ROW_BYTES if shares_source else LONG_ROW_BYTES)
 
 
 def suits_gpu(job: Job) -> bool:
@@ -54,4 +54,4 @@ def suits_gpu(job: Job) -> bool:
 
 
 def suits_cpu(job: Job) -> bool:
-    return job.size * job.itemsize >= MIN_BYTES and _is_off_the_rows(job, _LONG_ROW_BYTES)
+    return job.size * job.itemsize >= MIN_BYTES and _is_off_the_rows(job, LONG_ROW_BYTES)

@@ -1,7 +1,7 @@
 """A job's tilings as launches, each with the table that kernels/tile_grid.cl reads."""
 
-import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +19,19 @@ from padcheck.device.opencl.launch import (
 )
 from padcheck.device.opencl.tile_groups import MAX_TENSORS, Group, groups_of
 from padcheck.device.opencl.tile_rules import MIN_ELEMENTS, fits
+from padcheck.device.opencl.tile_zones import Cut
 from padcheck.device.opencl.tiling import PIECE, Kind, Places, Tiling, tiling_of
 from padcheck.reference.dtypes import Array
 from padcheck.reference.tensor_info import MAX_RANK
 
 # Where the offset starts in an Entry.
 OFFSET_BIT = 16
-_CUT_FIELDS = 6
+_CUT_FIELDS = 7
 _CACHE_LINE = 128
 # A larger group has at least three tiles, so that a small case also meets their edges.
 _MAX_IN_ONE_TILE = 192
+# Among cuts that waste no more, blocks lie along the first, whose tiles are neighbours in memory.
+_SMALL_IDLE_SHARE = 1 / 16
 
 
 class Table:
@@ -50,7 +53,7 @@ class TileKernel(NamedTuple):
     """A tile has `room` bytes. Each `sector` of the output is best written by one tile.
 
     `fields` adds a kind's arrays to the table and the grid, and gives the kernel's own Kind.
-    A work-group moves up to `most_tiles`.
+    A work-group moves a block of up to `most_tiles`.
     """
 
     program: Program
@@ -86,31 +89,48 @@ def tile_launches(kernel_for: Callable[[Group, int], TileKernel], job: Job) -> l
     return launches if any(launch.local_bytes for launch in launches) else None
 
 
+def _zones(cut: Cut, in_block: int) -> tuple[int, list[int]]:
+    """The count of blocks, and each Zone's fields. No block has tiles of two zones."""
+    blocks, first, fields = 0, 0, list[int]()
+    for zone in cut.zones:
+        shift = first - blocks * in_block
+        blocks += ceil_div(zone.stop - first, in_block)
+        fields += blocks, shift, *zone
+        first = zone.stop
+    return blocks, fields
+
+
+def _idle_share(in_block: int, cut: Cut) -> float:
+    """Of the room in blocks along this cut."""
+    return max(1 - cut.tiles / (_zones(cut, in_block)[0] * in_block), _SMALL_IDLE_SHARE)
+
+
 def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
-    """None if the grid is larger than a tile."""
-    table, grid = Table(_CACHE_LINE), Table(8)
+    """None if the grid is larger than a block."""
+    table, grid = Table(_CACHE_LINE), Table(PIECE)
     operands: list[int] = []
     for _, is_source, low, high, strides in tiling.operands:
         operands += is_source, low, high - low, *strides, *[0] * (MAX_RANK - len(strides))
     records = [len(tiling.operands), grid.add(operands)]
     kinds = [kernel.fields(tiling, kind, table, grid) for kind in tiling.kinds]
     records += grid.add(np.array(kinds, np.int32)), len(tiling.cuts)
+    in_blocks = min(tiling.cuts, key=partial(_idle_share, kernel.most_tiles), default=None)
+    items = kernel.group
     for cut in tiling.cuts:
-        zones = 0 if cut.is_plain else grid.add([field for zone in cut.zones for field in zone])
-        records += *divider(cut.tiles), cut.extent, len(cut.samples), zones
+        in_block = kernel.most_tiles if cut is in_blocks else 1
+        blocks, zones = _zones(cut, in_block)
+        at = 0 if cut.is_plain and in_block == 1 else grid.add(zones)
+        records += *divider(blocks), in_block, cut.extent, len(cut.samples), at
+        items *= blocks
     records += [0] * (_CUT_FIELDS * (MAX_RANK - len(tiling.cuts)))
-    if len(grid.content) > kernel.room:
+    if len(grid.content) > kernel.room * kernel.most_tiles:
         return None
 
-    tiles = math.prod(cut.tiles for cut in tiling.cuts)
-    in_group = min(kernel.most_tiles, MAX_TENSORS // len(tiling.operands))
-    records += tiles, *divider(in_group)
     pieces = ceil_div(len(grid.content), PIECE)
     at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
     plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
     unused = [None] * (MAX_TENSORS - len(tiling.operands))
-    items = ceil_div(tiles, in_group) * kernel.group
     tables = (np.frombuffer(table.content, np.uint8),)
     return Launch(
         kernel.program,

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from padcheck.device.lowered import Lowered, Moves, apply
 from padcheck.device.move import Axis, Move
-from padcheck.device.opencl.choice import PATCHES
 from padcheck.device.tensor import AnyArray
 from padcheck.device.views import divided, permuted, sliced
 from padcheck.reference.layout import Layout
@@ -128,7 +127,7 @@ def _lower(x: Layout, out: Layout, layout: str, **window: Any) -> Moves:
     return Moves(moves, order.index(2))
 
 
-IM2COL = partial(Lowered, im2col_shapes, _lower, variants=PATCHES)
+IM2COL = partial(Lowered, im2col_shapes, _lower)
 
 
 def im2col(

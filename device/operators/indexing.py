@@ -9,7 +9,7 @@ from padcheck.device.lowered import Shaped, apply
 from padcheck.device.move import Indexed, Job
 from padcheck.device.opencl.choice import BY_INDEX
 from padcheck.device.operators.joining import copy
-from padcheck.device.tensor import AnyArray, as_array, info_of, is_array
+from padcheck.device.tensor import AnyArray, as_array, info_of
 from padcheck.device.window import Window
 from padcheck.reference.tensor_info import TensorInfo
 from padcheck.reference.validity import indexing as validity
@@ -57,7 +57,7 @@ SCATTER = partial(_Scatter, scatter_shapes)
 
 def _require_valid_on_device(indices: AnyArray, table: AnyArray, axis: int, distinct: bool) -> None:
     """The host back end looks at its indices itself. A device's must be waited for and fetched."""
-    if isinstance(as_array(indices), np.ndarray) or not is_array(table):
+    if any(isinstance(as_array(x), np.ndarray) for x in (indices, table)):
         return
     check_index_tensor(info_of(indices))
     extent = table.shape[axis_number(axis, table.ndim)]

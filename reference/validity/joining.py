@@ -63,7 +63,7 @@ def input_quantizations(
 
 
 def input_list(arrays: Any) -> list[Any]:
-    if not isinstance(arrays, Iterable) or is_unordered(arrays):
+    if not isinstance(arrays, (list, Iterable)) or is_unordered(arrays):
         raise INPUT_COUNT.broken(f"{arrays!r} is not a list of inputs")
     return list(arrays)
 

@@ -216,7 +216,7 @@ def variants_that_ran(call, place, context, chance):
     ran = []
     for variant in operator.variants:
         if operator.force(variant):
-            assert call.is_right(place, operator._launcher()), (variant, *story)
+            assert call.is_right(place, operator._whole_run().run), (variant, *story)
             assert call.is_right(place, in_parts), (variant, *story)
             ran.append(variant)
     return ran, operator.variants

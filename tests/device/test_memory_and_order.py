@@ -111,11 +111,11 @@ def off_a_line(queue, kind, values, lead):
 @pytest.mark.parametrize("kind", ["buffer", "svm"])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64"])
 def test_every_variant_runs_on_memory_that_starts_on_any_element(queue, kind, dtype):
-    x = np.arange(64 * 44).reshape(64, 44).astype(dtype)
+    x = np.arange(128 * 22).reshape(128, 22).astype(dtype)
     expected = np.concatenate([x, x], 1)
     for read_lead, write_lead in (1, 1), (3, 2), (0, 3):
         source = off_a_line(queue, kind, x, read_lead * x.itemsize)
-        for variant in "pattern", "blends", "joined", "pieces", "rows", "elements":
+        for variant in "tiles", "blends", "joined", "pieces", "rows", "elements":
             out, join = (
                 off_a_line(queue, kind, expected * 0, write_lead * x.itemsize),
                 Concatenate(),
@@ -126,14 +126,20 @@ def test_every_variant_runs_on_memory_that_starts_on_any_element(queue, kind, dt
             assert np.array_equal(out.get(), expected), variant
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint32"])
-def test_taps_run_on_memory_that_starts_on_any_element(queue, dtype):
-    x = np.arange(8 * 5 * 7).reshape(1, 8, 5, 7).astype(dtype)
-    window = {"kernel": [3, 3], "padding": [(1, 1), (1, 1)], "constant": 9}
-    expected = reference.im2col(x, **window)
-    operator = configured("im2col", [TensorInfo.of(x)], [], window, default_context(queue))
-    assert operator.force("taps")
-    for read_lead, write_lead in (1, 0), (2, 1):
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32"])
+@pytest.mark.parametrize(
+    ("variant", "op", "arguments"),
+    [
+        ("pattern", "im2col", {"kernel": [3, 3], "padding": [(1, 1), (1, 1)], "constant": 9}),
+        ("words", "transpose", {"axes": [0, 2, 3, 1]}),
+    ],
+)
+def test_words_run_on_memory_that_starts_on_any_element(queue, dtype, variant, op, arguments):
+    x = np.arange(32 * 5 * 7).reshape(1, 32, 5, 7).astype(dtype)
+    expected = getattr(reference, op)(x, **arguments)
+    operator = configured(op, [TensorInfo.of(x)], [], arguments, default_context(queue))
+    assert operator.force(variant)
+    for read_lead, write_lead in (1, 0), (2, 1), (0, 3):
         # Host memory under a buffer must outlive the kernel, so the source has a name.
         source = off_a_line(queue, "buffer", x, read_lead * x.itemsize)
         out = off_a_line(queue, "buffer", expected * 0, write_lead * x.itemsize)

@@ -56,13 +56,14 @@ def test_tiles_of_full_size_and_with_one_build_for_each_group(queue, variant):
 @pytest.mark.parametrize(
     ("op", "shape", "arguments", "on_gpu", "on_cpu"),
     [
-        ("transpose", [1000, 9000], {}, "tiles", "cache_tiles"),
+        ("transpose", [1000, 9000], {}, "words", "cache_tiles"),
         ("transpose", [3, 100, 90], {"axes": [2, 1, 0]}, "elements", "blends"),
         ("pad", [999, 999], {"padding": 1}, "pieces", "rows"),
         ("roll", [99, 9999], {"shifts": [0, 5000]}, "tiles", "cache_tiles"),
-        ("pad", [999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "pattern", "blends"),
+        ("pad", [999, 14, 14], {"padding": [(0, 0), (1, 1), (1, 1)]}, "tiles", "blends"),
+        ("flip", [999, 999], {"axes": [1]}, "pattern", "cache_tiles"),
         ("transpose", [999, 50, 8], {"axes": [0, 2, 1]}, "tiles", "cache_tiles"),
-        ("im2col", [2, 32, 35, 35], {"kernel": [3, 3]}, "taps", "cache_tiles"),
+        ("im2col", [2, 32, 35, 35], {"kernel": [3, 3]}, "pattern", "cache_tiles"),
         ("im2col", [1, 3, 224, 35], {"kernel": [3, 3]}, "tiles", "cache_tiles"),
     ],
 )
@@ -79,7 +80,10 @@ def test_the_choice_follows_the_layout_and_the_device(queue, op, shape, argument
     [
         ("concatenate", "float16", [[99, 80, 8, 28], [99, 3, 8, 28]], {"axis": 1}, "joined"),
         ("concatenate", "float16", [[99999, 3], [99999, 2]], {"axis": 1}, "tiles"),
-        ("transpose", "uint8", [[1024, 1024]], {}, "tiles"),
+        ("transpose", "float16", [[999, 64, 64]], {"axes": [0, 2, 1]}, "tiles"),
+        ("transpose", "uint8", [[999999, 3]], {}, "tiles"),
+        ("flip", "uint8", [[999, 512, 3]], {"axes": [1]}, "tiles"),
+        ("flip", "uint8", [[999, 511, 3]], {"axes": [1]}, "pattern"),
         ("transpose", "uint8", [[1024, 1023]], {}, "words"),
     ],
 )

@@ -132,7 +132,7 @@ class OwnTarget(Target):
             if variant != chosen and variant not in left_out and operator.force(variant):
                 fitting.append(variant)
                 # run_op's checks of its arguments are the same for every variant.
-                yield run(variant, operator._launcher())
+                yield run(variant, operator._whole_run().run)
         luck = chance.random() if chance else 0
         chance = chance or random.Random(resolved.case.id)
         if luck < 1 / 3 and operator.window.size > 1:

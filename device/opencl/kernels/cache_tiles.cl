@@ -37,7 +37,7 @@ static void load_run(local uchar *to, Spot spot, long at, int length)
 }
 
 #define AT(corners, entry) (corners[OPERAND(entry)] + OFFSET(entry))
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
+#define UNROLL(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 #define FETCH_AHEAD                                                    \
     _Pragma("unroll 1") for (int l = 0; l < kind.ahead; l++, lines++) \
         PREFETCH(AT(next_corners, *lines));
@@ -49,21 +49,21 @@ static void load_run(local uchar *to, Spot spot, long at, int length)
     _Pragma("unroll 1") for (int x = 0; x < kind.load_count; x += side) {                \
         int left = min(x, kind.load_count - side);                                       \
         global const uchar *columns[side];                                               \
-        EACH(i, side) columns[i] = AT(corners, IN_TABLE(Entry, kind.loads)[left + i]);   \
+        UNROLL(i, side) columns[i] = AT(corners, IN_TABLE(Entry, kind.loads)[left + i]);   \
         global const long *band = IN_TABLE(long, kind.bands);                            \
         _Pragma("unroll 1") for (int b = 0; b < kind.band_count; b++, band += side + 1) { \
             Vector square[side], mixed[side];                                            \
             FETCH_AHEAD                                                                  \
-            EACH(i, side) square[i] = as_##Vector(((global const Piece *)(columns[i] + *band))->bits); \
-            EACH(round, rounds) {                                                        \
-                EACH(i, side / 2) {                                                      \
+            UNROLL(i, side) square[i] = as_##Vector(((global const Piece *)(columns[i] + *band))->bits); \
+            UNROLL(round, rounds) {                                                        \
+                UNROLL(i, side / 2) {                                                      \
                     mixed[2 * i] = ZIP##side(Vector, square[i].lo, square[side / 2 + i].lo); \
                     (mixed + 2 * i)[1] = ZIP##side(Vector, square[i].hi, square[side / 2 + i].hi); \
                 }                                                                        \
-                EACH(i, side) square[i] = mixed[i];                                      \
+                UNROLL(i, side) square[i] = mixed[i];                                      \
             }                                                                            \
             local uchar *to = buffer + left * (PIECE / side);                            \
-            EACH(i, side) ((local Piece *)(to + band[i + 1]))->bits = as_uchar16(square[i]); \
+            UNROLL(i, side) ((local Piece *)(to + band[i + 1]))->bits = as_uchar16(square[i]); \
         }                                                                                \
     }
 #define ZIP2(Vector, a, b) (Vector)(a, b)

@@ -35,6 +35,14 @@
 #else
 #define UNROLLED _Pragma("unroll 1")
 #endif
+#define EACH(i, count) UNROLLED for (int i = 0; i < (count); i++)
+
+// To save registers, NVIDIA's compiler would use the first loads before it starts the others.
+#if PTX
+#define AFTER_ALL_LOADS mem_fence(CLK_LOCAL_MEM_FENCE)
+#else
+#define AFTER_ALL_LOADS
+#endif
 
 // PoCL's shuffle() takes the bytes one by one, and its prefetch() does nothing. The compiler's own
 // are one instruction each.

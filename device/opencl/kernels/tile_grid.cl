@@ -1,4 +1,4 @@
-// Where a work-group's tile lies in each tensor, for tiles.cl and cache_tiles.cl. All is in bytes.
+// Where a work-group's tiles lie in each tensor, for tiles.cl and cache_tiles.cl. All is in bytes.
 
 #define MOST_TENSORS 33
 #define PIECE 16
@@ -22,20 +22,21 @@
 #define IN_TABLE(Type, offset) ((global const Type *)(table + (offset)))
 #define IN_GRID(Type, offset) ((GRID_SPACE const Type *)(grid + (offset)))
 
-// An axis of `tiles` tiles, each of `extent` indices. With no `zones`, all are alike and none folds.
-typedef struct { Divider tiles; long extent, patterns, zones; } Cut;
+// An axis in `blocks` of up to `in_block` tiles, each of `extent` indices. Only one axis has several
+// tiles in a block. With no `zones`, all tiles are alike and none folds.
+typedef struct { Divider blocks; long in_block, extent, patterns, zones; } Cut;
 typedef struct {
     long value, grid, grid_pieces, operand_count, operands, kinds, cut_count;
     Cut cuts[MAX_RANK];
-    long tile_count;
-    Divider in_group;
 } Plan;
-// A tile t below `stop` has this pattern, around source index origin + t * step.
-typedef struct { long stop, pattern, origin, step; } Zone;
+// A block b below `block_stop` starts with tile b * in_block + shift. A tile t below `stop` has this
+// pattern, around source index origin + t * step.
+typedef struct { long block_stop, shift, stop, pattern, origin, step; } Zone;
 typedef struct { long is_source, low, length, strides[MAX_RANK]; } Operand;
 
-// An operand's `length` bytes start at `low`. The tile's corner is `corner` bytes into them.
-typedef struct { global uchar *low; long length, corner; int kind; } Spot;
+// An operand's `length` bytes start at `low`. The corner of a block's first tile is `corner` bytes
+// into them, and each other of its `tiles` lies `step` on.
+typedef struct { global uchar *low; long length, corner, step; int kind, tiles; } Spot;
 
 // An offset from the corner, a byte of the kernel's own, and an operand's number.
 typedef long Entry;
@@ -44,28 +45,32 @@ typedef long Entry;
 #define OPERAND(entry) ((int)(entry) & 255)
 
 static Spot spot_of(GRID_SPACE const uchar *grid, const Plan *plan, global uchar *tensor, int number,
-                    uint tile)
+                    uint block)
 {
     GRID_SPACE const Operand *operand = IN_GRID(Operand, plan->operands) + number;
-    Spot spot = {tensor + operand->low, operand->length, 0, 0};
+    Spot spot = {tensor + operand->low, operand->length, 0, 0, 0, 1};
     UNROLLED
     for (int c = 0; c < MAX_RANK; c++) {
         if (c >= (int)plan->cut_count)
             break;
         Cut cut = plan->cuts[c];
-        uint outer = divide(tile, cut.tiles);
-        int t = tile - outer * (uint)cut.tiles.by;
-        long index = t * (int)cut.extent;
+        int b = remainder_of(block, cut.blocks);
+        long index = b * (int)cut.extent;
         if (cut.zones) {
             GRID_SPACE const Zone *zone = IN_GRID(Zone, cut.zones);
-            while (t >= (int)zone->stop)
+            while (b >= (int)zone->block_stop)
                 zone++;
-            if (operand->is_source)
-                index = zone->origin + t * (int)zone->step;
+            int t = b * (int)cut.in_block + (int)zone->shift;
+            int step = operand->is_source ? zone->step : cut.extent;
+            index = (operand->is_source ? zone->origin : 0) + t * step;
             spot.kind = spot.kind * (int)cut.patterns + (int)zone->pattern;
+            if ((int)cut.in_block > 1) {
+                spot.step = step * operand->strides[c];
+                spot.tiles = min((int)zone->stop - t, (int)cut.in_block);
+            }
         }
         spot.corner += index * operand->strides[c];
-        tile = outer;
+        block = divide(block, cut.blocks);
     }
     return spot;
 }

@@ -1,29 +1,36 @@
 // Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, picks the
-// output's pieces from them by a table, and stores its runs in whole sectors. It finds the places of
-// a few tiles at once, and then moves them in turn.
+// output's pieces from them by a table, and stores its runs in whole sectors. It moves a block of up to
+// TILES that are alike all at once, since a load from the table costs as much as one of the data.
 
 #define GRID_SPACE local
 #include "gaps.cl"
 #include "tile_grid.cl"
 
 #define WORD 4
-#define MOST_TILES 8
 #define SECOND_HALF 128
 #define ITEMS_FOR_A_RUN 8
-// The loaded pieces have spare words between them, so that a column lies in different banks.
-#define CONSTANT_PIECE (GROUP * BATCH * 9 / 8)
+// The banks of local memory are as wide as so many pieces.
+#define BANK_PIECES 8
+// After a tile's pieces, each bank has the constant.
+#define CONSTANT_PIECE (GROUP * BATCH)
+#define TILE(t) (pieces + (t) * (CONSTANT_PIECE + BANK_PIECES))
+#define BYTES(t) ((local const uchar *)TILE(t))
 
-// Each of the GROUP work-items moves up to BATCH pieces of the tile.
+// A work-item has registers for the unaligned loads of so many tiles.
+#define AT_ONCE (4 / BATCH)
+// Each of the GROUP work-items moves up to BATCH pieces of each tile.
 #define EACH_PIECE(count)                                                              \
     UNROLLED for (int b = 0, piece = get_local_id(0); b < BATCH; b++, piece += GROUP) \
         if (piece < (count))
-#define ADDRESS(entry) (corners[OPERAND(entry)] + OFFSET(entry))
 
-// Elements are picked `width` bytes at a time. A spare word follows every 2^skew pieces.
-typedef struct {
-    int load_count, store_count, run_count, fetch_count, width, skew;
+// Elements are picked `width` bytes at a time. So that a warp's picks lie in different banks, every
+// 2^skew pieces are loaded in another order, and with `swaps` its words are picked in other orders.
+typedef struct __attribute__((aligned(16))) {
+    int load_count, store_count, run_count, fetch_count, width, skew, swaps;
     int reaches, loads, picks, stores, runs;
 } Kind;
+// Where something lies in the block's first tile, and how far on in each next.
+typedef struct __attribute__((aligned(16))) { global uchar *first; long step; } Track;
 // An operand's first and last offset in the tile. `odd` has the low bits in which others differ.
 typedef struct { long first, last, odd; } Reach;
 // A run of `length` bytes, of which the tile owns the sectors that start in the first `owned`.
@@ -37,8 +44,10 @@ enum { UNALIGNED_LOADS = 1, NEAR_AN_END = 2, UNALIGNED_STORES = 4 };
 
 static int obstacles_of(Spot spot, Reach reach, bool is_source)
 {
-    long first = spot.corner + reach.first, last = spot.corner + reach.last;
-    bool is_unaligned = (((uintptr_t)spot.low + first) | reach.odd) % PIECE;
+    long span = (spot.tiles - 1) * spot.step;
+    long first = spot.corner + reach.first + min(span, 0L);
+    long last = spot.corner + reach.last + max(span, 0L);
+    bool is_unaligned = (((uintptr_t)spot.low + first) | reach.odd | (span ? spot.step : 0)) % PIECE;
     if (!is_source)
         return is_unaligned ? UNALIGNED_STORES : 0;
     int spill = is_unaligned ? WORD : 0;
@@ -60,15 +69,15 @@ static uint4 straightened(Unaligned piece)
                    shifted(w.z, w.w, piece.lead), shifted(w.w, piece.next, piece.lead));
 }
 
-static local uint *place_of(local uint4 *pieces, int piece, int skew)
+static int place_of(int piece, int skew)
 {
-    return (local uint *)(pieces + piece) + (piece >> skew);
+    return piece ^ (piece >> skew & BANK_PIECES - 1);
 }
 
-static void load_near_an_end(local uint *to, Spot spot, long at)
+static void load_near_an_end(local uint4 *to, Spot spot, long at)
 {
     if (at >= WORD && at + PIECE + WORD <= spot.length)
-        vstore4(straightened(unaligned_at(spot.low + at)), 0, to);
+        *to = straightened(unaligned_at(spot.low + at));
     else
         load_bytes((local uchar *)to, spot, at, PIECE);
 }
@@ -97,8 +106,14 @@ static uint4 picked_bytes(local const uchar *from, uint4 at, uint4 more)
                    four_bytes(from, more.zw));
 }
 
-#define PICKED(pick, at) \
+#define PICKED(pick, bytes, at) \
     (uint4)(pick(bytes, at.x), pick(bytes, at.y), pick(bytes, at.z), pick(bytes, at.w))
+
+static uint4 swapped(uint4 words, int how)
+{
+    words = how & 1 ? words.yxwz : words;
+    return how & 2 ? words.zwxy : words;
+}
 
 // The piece that starts `lead` bytes into `low`.
 static uint4 realigned(uint4 low, uint4 high, uint lead)
@@ -147,110 +162,137 @@ static void store_ends(global uchar *to, local const uchar *staged, Run run)
     }
 }
 
-static void move_tile(local uint4 *pieces, global const uchar *restrict table, Kind kind, int obstacles,
-                      local const Spot *spots, global uchar *local *corners)
+static Track track_of(local const Track *corners, Entry entry)
 {
-    local const uchar *bytes = (local uchar *)pieces;
-    int item = get_local_id(0);
+    Track corner = corners[OPERAND(entry)];
+    return (Track){corner.first + OFFSET(entry), corner.step};
+}
+
+static global uchar *in_tile(Track track, int tile)
+{
+    return track.first + tile * track.step;
+}
+
+// Where a block has fewer than TILES, its last is loaded again: loads under a condition are slow.
+static void load_tiles(local uint4 *pieces, global const Entry *loads, Kind kind, int obstacles,
+                       local const Spot *spots, local const Track *corners)
+{
+    int last = spots->tiles - 1;
     Entry entries[BATCH] = {0};
-    EACH_PIECE(kind.load_count) entries[b] = IN_TABLE(Entry, kind.loads)[piece];
+    EACH_PIECE(kind.load_count) entries[b] = loads[piece];
     if (obstacles & NEAR_AN_END) {
 #pragma unroll 1
-        for (int piece = item; piece < kind.load_count; piece += GROUP) {
-            Entry entry = IN_TABLE(Entry, kind.loads)[piece];
-            Spot spot = spots[OPERAND(entry)];
-            load_near_an_end(place_of(pieces, piece, kind.skew), spot, spot.corner + OFFSET(entry));
+        for (int at = get_local_id(0); at < kind.load_count * TILES; at += GROUP) {
+            int piece = at / TILES, t = at % TILES;
+            Spot spot = spots[OPERAND(loads[piece])];
+            long offset = spot.corner + min(t, last) * spot.step + OFFSET(loads[piece]);
+            load_near_an_end(TILE(t) + place_of(piece, kind.skew), spot, offset);
         }
     } else if (obstacles & UNALIGNED_LOADS) {
-        // In two loops, so that all loads are under way before the first is used.
-        Unaligned loaded[BATCH] = {{(uint4)0}};
-        EACH_PIECE(kind.load_count) loaded[b] = unaligned_at(ADDRESS(entries[b]));
-        EACH_PIECE(kind.load_count)
-            vstore4(straightened(loaded[b]), 0, place_of(pieces, piece, kind.skew));
-    } else {
-        uint4 loaded[BATCH] = {(uint4)0};
-        EACH_PIECE(kind.load_count) loaded[b] = *(global const uint4 *)ADDRESS(entries[b]);
-        EACH_PIECE(kind.load_count) vstore4(loaded[b], 0, place_of(pieces, piece, kind.skew));
-    }
 #pragma unroll 1
-    for (int r = item; r < kind.fetch_count; r += GROUP) {
-        Run run = IN_TABLE(Run, kind.runs)[r];
-        fetch_ends(ADDRESS(run.start), (Ends){true, false});
-        fetch_ends(ADDRESS(run.start) + run.length - 1, (Ends){false, true});
+        for (int first = 0; first <= last; first += AT_ONCE) {
+            Unaligned loaded[BATCH][AT_ONCE];
+            EACH_PIECE(kind.load_count) EACH(t, AT_ONCE)
+                loaded[b][t] = unaligned_at(in_tile(track_of(corners, entries[b]), min(first + t, last)));
+            EACH_PIECE(kind.load_count) EACH(t, AT_ONCE)
+                TILE(first + t)[place_of(piece, kind.skew)] = straightened(loaded[b][t]);
+        }
+    } else {
+        uint4 loaded[BATCH][TILES];
+        EACH_PIECE(kind.load_count) EACH(t, TILES)
+            loaded[b][t] = *(global const uint4 *)in_tile(track_of(corners, entries[b]), min(t, last));
+        EACH_PIECE(kind.load_count) EACH(t, TILES) TILE(t)[place_of(piece, kind.skew)] = loaded[b][t];
+    }
+}
+
+static void move_tiles(local uint4 *pieces, global const uchar *restrict table, Kind kind, int obstacles,
+                       local const Spot *spots, local const Track *corners)
+{
+    int item = get_local_id(0), tiles = spots->tiles, count = kind.store_count;
+    load_tiles(pieces, IN_TABLE(Entry, kind.loads), kind, obstacles, spots, corners);
+    Entry stores[BATCH] = {0};
+    uint4 places[BATCH] = {(uint4)0}, more[BATCH] = {(uint4)0};
+    EACH_PIECE(count) places[b] = IN_TABLE(uint4, kind.picks)[piece];
+    EACH_PIECE(count) stores[b] = IN_TABLE(Entry, kind.stores)[piece];
+    if (kind.width == 1)
+        EACH_PIECE(count) more[b] = IN_TABLE(uint4, kind.picks)[count + piece];
+#pragma unroll 1
+    for (int r = item; r < kind.fetch_count * TILES; r += GROUP) {
+        Run run = IN_TABLE(Run, kind.runs)[r / TILES];
+        global uchar *to = in_tile(track_of(corners, run.start), min(r % TILES, tiles - 1));
+        fetch_ends(to, (Ends){true, false});
+        fetch_ends(to + run.length - 1, (Ends){false, true});
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    int count = kind.store_count;
-    global const uint4 *picks = IN_TABLE(uint4, kind.picks);
-    uint4 held[BATCH] = {(uint4)0};
-    EACH_PIECE(count) held[b] = picks[piece];
-    EACH_PIECE(count) entries[b] = IN_TABLE(Entry, kind.stores)[piece];
+    uint4 held[BATCH][TILES];
     if (kind.width == 1) {
-        EACH_PIECE(count) held[b] = picked_bytes(bytes, held[b], picks[count + piece]);
+        EACH_PIECE(count) EACH(t, TILES) held[b][t] = picked_bytes(BYTES(t), places[b], more[b]);
     } else if (kind.width == 2) {
-        EACH_PIECE(count) held[b] = PICKED(two_halves, held[b]);
+        EACH_PIECE(count) EACH(t, TILES) held[b][t] = PICKED(two_halves, BYTES(t), places[b]);
     } else {
-        EACH_PIECE(count) held[b] = PICKED(one_word, held[b]);
+        EACH_PIECE(count) EACH(t, TILES) held[b][t] = PICKED(one_word, BYTES(t), places[b]);
     }
+    if (kind.swaps)
+        EACH_PIECE(count) EACH(t, TILES) held[b][t] = swapped(held[b][t], item / BANK_PIECES);
     bool is_staged = obstacles & UNALIGNED_STORES;
     if (!is_staged)
-        EACH_PIECE(count) *(global uint4 *)ADDRESS(entries[b]) = held[b];
+        EACH_PIECE(count) {
+            Track to = track_of(corners, stores[b]);
+            EACH(t, TILES) if (t < tiles)
+                *(global uint4 *)in_tile(to, t) = held[b][t];
+        }
 
     // In place, so every piece is picked before any is staged. PoCL 3.1 miscompiles these barriers
     // under a condition.
     barrier(CLK_LOCAL_MEM_FENCE);
     if (is_staged)
-        EACH_PIECE(count) pieces[piece] = held[b];
+        EACH_PIECE(count) EACH(t, TILES) TILE(t)[piece] = held[b][t];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (is_staged) {
-        EACH_PIECE(count) store_unaligned(ADDRESS(entries[b]), pieces + piece, EXTRA(entries[b]));
+        EACH_PIECE(count) {
+            Track to = track_of(corners, stores[b]);
+            EACH(t, TILES) if (t < tiles)
+                store_unaligned(in_tile(to, t), TILE(t) + piece, EXTRA(stores[b]));
+        }
 #pragma unroll 2
-        for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count; r += GROUP / ITEMS_FOR_A_RUN) {
-            Run run = IN_TABLE(Run, kind.runs)[r];
-            store_ends(ADDRESS(run.start), bytes + run.staged, run);
+        for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count * TILES; r += GROUP / ITEMS_FOR_A_RUN) {
+            Run run = IN_TABLE(Run, kind.runs)[r / TILES];
+            if (r % TILES < tiles)
+                store_ends(in_tile(track_of(corners, run.start), r % TILES), BYTES(r % TILES) + run.staged, run);
         }
     }
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void tiles(TILE_PARAMETERS, Plan plan)
 {
-    local uint4 pieces[CONSTANT_PIECE + 1];
-    // These two have every operand of every tile.
+    local uint4 pieces[TILES * (CONSTANT_PIECE + BANK_PIECES)];
     local Spot spots[MOST_TENSORS];
-    global uchar *local corners[MOST_TENSORS];
-    local int obstacles[MOST_TILES];
-    local Kind kinds[MOST_TILES];
+    local Track corners[MOST_TENSORS];
+    local int obstacles;
+    local Kind kind;
     local const uchar *grid = (local uchar *)pieces;
-    int item = get_local_id(0), operands = plan.operand_count;
-    uint first = get_group_id(0) * (uint)plan.in_group.by;
-    int tiles = min((uint)plan.in_group.by, (uint)plan.tile_count - first);
+    int item = get_local_id(0);
 
     // Each look-up in the grid waits for the one before, which takes long in global memory.
 #pragma unroll 1
     for (int piece = item; piece < (int)plan.grid_pieces; piece += GROUP)
         pieces[piece] = IN_TABLE(uint4, plan.grid)[piece];
-    if (item < MOST_TILES)
-        obstacles[item] = 0;
+    if (item == 0)
+        obstacles = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    int operand = divide(item, plan.in_group), tile = remainder_of(item, plan.in_group);
-    if (operand < operands && tile < tiles) {
-        Spot spot = spot_of(grid, &plan, TENSOR(operand), operand, first + tile);
-        Kind kind = IN_GRID(Kind, plan.kinds)[spot.kind];
-        bool is_source = IN_GRID(Operand, plan.operands)[operand].is_source;
-        spots[tile * operands + operand] = spot;
-        corners[tile * operands + operand] = spot.low + spot.corner;
-        atomic_or(obstacles + tile, obstacles_of(spot, IN_GRID(Reach, kind.reaches)[operand], is_source));
-        if (operand == 0)
-            kinds[tile] = kind;
+    if (item < (int)plan.operand_count) {
+        Spot spot = spots[item] = spot_of(grid, &plan, TENSOR(item), item, get_group_id(0));
+        GRID_SPACE const Kind *own = IN_GRID(Kind, plan.kinds) + spot.kind;
+        bool is_source = IN_GRID(Operand, plan.operands)[item].is_source;
+        corners[item] = (Track){spot.low + spot.corner, spot.step};
+        atomic_or(&obstacles, obstacles_of(spot, IN_GRID(Reach, own->reaches)[item], is_source));
+        if (item == 0)
+            kind = *own;
     }
-    if (item == 0)
-        pieces[CONSTANT_PIECE] = as_uint4((long2)plan.value);
-
-#pragma unroll 1
-    for (tile = 0; tile < tiles; tile++) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        move_tile(pieces, table, kinds[tile], obstacles[tile], spots + tile * operands,
-                  corners + tile * operands);
-    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < TILES * BANK_PIECES)
+        TILE(item / BANK_PIECES)[CONSTANT_PIECE + item % BANK_PIECES] = as_uint4((long2)plan.value);
+    move_tiles(pieces, table, kind, obstacles, spots, corners);
 }
