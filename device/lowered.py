@@ -125,15 +125,15 @@ def apply_to_all(
     kind: Callable[[Mapping[str, Any]], Shaped],
     sources: Sequence[AnyArray],
     outs: Sequence[AnyArray] | None,
-    **arguments: Any,
+    arguments: Mapping[str, Any],
 ) -> list[AnyArray]:
     """Run the operator that `kind(arguments)` makes, on arrays."""
 
     def configure(inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Operator:
         return kind(arguments).configure(inputs, outputs, None)
 
-    key = kind, exact(tuple(arguments.values()))
-    return call_with_outputs(configure, key, [as_array(x) for x in sources], outs or [])
+    key = kind, exact([*arguments.values()])
+    return call_with_outputs(configure, key, [*map(as_array, sources)], outs or ())
 
 
 def apply(
@@ -143,4 +143,4 @@ def apply(
     **arguments: Any,
 ) -> AnyArray:
     """`apply_to_all`, for an operator with one output."""
-    return apply_to_all(kind, sources, None if out is None else [out], **arguments)[0]
+    return apply_to_all(kind, sources, None if out is None else [out], arguments)[0]

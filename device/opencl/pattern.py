@@ -22,14 +22,17 @@ from padcheck.device.opencl.tile_rules import LONG_ROW_BYTES, MIN_BYTES
 from padcheck.device.opencl.tiling import PIECE
 from padcheck.reference.dtypes import Array
 
-_GROUP, _BATCH = 128, 4
-# By element size: the bytes of a work-item's word, and the periods that it writes it in.
+_GROUP = 128
+# By element size: the bytes of a work-item's word, the periods that it writes it in, and those of
+# them that it loads at once.
 _WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
-_IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
+_IN_BLOCK = {1: 16, 2: 8, 4: 8, 8: 8}
+_BATCH = {1: 4, 2: 8, 4: 8, 8: 8}
 # The table has an int for each.
 _MAX_CELL_ELEMENTS = 1 << 20
 # With this many, the table is at most an eighth of the output.
 _MIN_CELLS = 32
+_MIN_PERIODS = 4
 _NEAR_ELEMENTS = 2
 # Tiles hold several cells up to this size, and so keep their alignment.
 _SMALL_CELL_BYTES = 1024
@@ -75,22 +78,25 @@ def _launches(job: Job) -> list[Launch] | None:
     fields = [items, *divider(words), *divider(line.size), periods, *last, in_block]
     fields += line.out_offset, first.offset, stride, cells * stride, source_end
     plan = longs(*fields, as_long(first.constant))
-    program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH)
+    program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH[size])
     sources, tables = (first.source,), (_table(line),)
     return [Launch(program, items, _GROUP, sources, tables, plan, first.destination)]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """Tiles are faster for a transposed source, and for aligned rows."""
+    """Tiles are faster for a transposed source, and for aligned cells that use all that they load."""
     if not on_gpu or job.size * job.itemsize < MIN_BYTES:
         return False
     axes, size = job.moves[0].axes, job.itemsize
     if axes[0].extent < _MIN_CELLS or abs(axes[-1].stride) > _NEAR_ELEMENTS:
         return False
-    if len(job.moves) > 1 or axes[-1].stride != 1:
+    if len(job.moves) > 1:
         return True
-    is_unaligned = axes[0].stride * size % PIECE and axes[0].out_stride * size > _SMALL_CELL_BYTES
-    return bool(is_unaligned) and row_bytes(job) < LONG_ROW_BYTES
+    pitch, out_pitch = axes[0].stride * size, axes[0].out_stride * size
+    if axes[0].extent * math.gcd(out_pitch, SECTOR) < _MIN_PERIODS * SECTOR:
+        return False
+    is_unaligned = math.gcd(pitch, out_pitch, PIECE) < PIECE and out_pitch > _SMALL_CELL_BYTES
+    return abs(axes[-1].stride) > 1 or (is_unaligned and row_bytes(job) < LONG_ROW_BYTES)
 
 
 PATTERN = Variant("pattern", _launches, _suits)

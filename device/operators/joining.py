@@ -167,7 +167,7 @@ def concatenate(
         operator.configure(infos[:-1], infos[-1], axis, offset)
 
     arguments = exact((axis, offset, quantizations, out_quantization))
-    return call(Concatenate, configure, arguments, [as_array(x) for x in input_list(arrays)], out)
+    return call(Concatenate, configure, arguments, [*map(as_array, input_list(arrays))], out)
 
 
 def _lower_stack(*layouts: Layout, axis: int) -> Moves:
@@ -207,5 +207,5 @@ def split(
     """Consecutive parts of `x` along `axis`, one of each size."""
     if out is not None and not (isinstance(out, list | tuple) and out):
         raise OUTPUT_COUNT.broken("out is not a list with one array for each size")
-    parts = apply_to_all(SPLIT, [x], out, sizes=sizes, axis=axis)
+    parts = apply_to_all(SPLIT, [x], out, {"sizes": sizes, "axis": axis})
     return parts if out is None else out

@@ -59,7 +59,7 @@ def test_a_lock_held_at_a_fork_is_free_in_the_child():
             device.Copy().configure(TensorInfo([3]), TensorInfo(), context=context)
             return context.builds
         configure()
-        context._lock.__enter__()
+        context._lock.current.acquire()
         in_a_child(configure)
     """
     assert printed(code) == ["1"]

@@ -68,9 +68,6 @@ kernel void pattern(global ELEMENT *restrict out, global const ELEMENT *restrict
     global ELEMENT *to = out + plan.out_offset + (first * words + number) * LANES;
     // A buffer over host memory may start on any element.
     bool is_aligned = (uintptr_t)to % sizeof(Word) == 0;
-    if (number == (int)plan.last_words && left < (int)plan.in_block)
-        EACH(lane, LANES) if (lane < (int)plan.last_lanes)
-            to[left * words * LANES + lane] = mask.lanes[lane] ? from[left * pitch + at[lane]] : fill.lanes[lane];
 
 #pragma unroll 1
     for (; left > 0; left -= BATCH, from += BATCH * pitch, to += BATCH * words * LANES) {
@@ -88,5 +85,13 @@ kernel void pattern(global ELEMENT *restrict out, global const ELEMENT *restrict
         } else {
             EACH_PERIOD EACH(lane, LANES) to[b * words * LANES + lane] = loaded[b].lanes[lane];
         }
+    }
+
+    // The word that the output ends in.
+    if (number == (int)plan.last_words && first + (int)plan.in_block >= (int)plan.periods) {
+        from = source + plan.offset + (plan.periods - 1) * pitch;
+        to = out + plan.out_offset + ((plan.periods - 1) * words + number) * LANES;
+        EACH(lane, LANES) if (lane < (int)plan.last_lanes)
+            to[lane] = (from[at[lane]] & mask.lanes[lane]) | fill.lanes[lane];
     }
 }
