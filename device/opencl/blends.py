@@ -6,9 +6,10 @@ import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl import rows
-from padcheck.device.opencl.cells import CONSTANT, Cells, small_cells_of
+from padcheck.device.opencl.cells import CONSTANT, Cells, cells_of
 from padcheck.device.opencl.launch import (
     MAX_SOURCES,
+    NARROW,
     Launch,
     Program,
     Variant,
@@ -25,6 +26,7 @@ from padcheck.reference.dtypes import Array
 _PIECE = 32
 _BYTES_PER_ITEM = 32 << 10
 _SHORT_ROW_BYTES = 256
+_MAX_CELL_BYTES = 16 << 10
 _TERM = np.dtype([("taken", "u1", _PIECE), ("source", "i4"), ("offset", "i4"), ("is_last", "i4")])
 
 
@@ -54,9 +56,14 @@ def _terms(line: Cells, cells: int) -> Array:
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    line, size = small_cells_of(job, _PIECE), job.itemsize
+    line, size = cells_of(job, _MAX_CELL_BYTES), job.itemsize
     least_pitch = min(abs(move.axes[0].stride) for move in job.moves) * size
-    if line is None or least_pitch == 0:
+    if (
+        not line
+        or len(job.moves) > MAX_SOURCES
+        or not least_pitch
+        or line.reach(_PIECE) * size >= NARROW
+    ):
         return None
     # A load reaches up to a piece beyond the bytes it takes. Cells at both ends of the line are
     # left out, so that it stays inside the source.
@@ -74,7 +81,11 @@ def _launches(job: Job) -> list[Launch] | None:
     plan = longs(periods, batch, pieces, len(terms), out_offset, value, len(job.moves), *lines)
     program, items = Program.of("blends", 1), ceil_div(periods, batch)
     launch = Launch(program, items, rows.GROUP, all_sources(job.moves), (terms,), plan)
-    return [launch, *line.leftovers(0, margin), *line.leftovers(margin + periods * cells)]
+    return [
+        launch,
+        *line.leftovers(0, margin),
+        *line.leftovers(margin + periods * cells, line.cells),
+    ]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:

@@ -10,13 +10,12 @@ import numpy as np
 
 from padcheck.device.move import Job
 from padcheck.device.opencl.elements import element_launch
-from padcheck.device.opencl.launch import MAX_SOURCES, NARROW, Launch, is_narrow
+from padcheck.device.opencl.launch import MAX_SOURCES, Launch, is_narrow
 from padcheck.device.runs import addresses
 from padcheck.device.window import Window
 from padcheck.reference.dtypes import Array
 from padcheck.reference.layout import Layout
 
-_MAX_SMALL_CELL_BYTES = 16 << 10
 CONSTANT = -1
 
 
@@ -55,9 +54,8 @@ class Cells(NamedTuple):
             fields += move.offset + first * move.axes[0].stride, cells * move.axes[0].stride
         return fields + [0, 0] * (MAX_SOURCES - len(self.job.moves))
 
-    def leftovers(self, start: int, stop: int | None = None) -> list[Launch]:
+    def leftovers(self, start: int, stop: int) -> list[Launch]:
         """Cells outside the whole periods go to the general kernel."""
-        stop = self.cells if stop is None else stop
         launches = []
         for move in self.job.moves if start < stop else ():
             rest = Window.of([axis.extent for axis in move.axes]).along(0, start, stop)
@@ -83,11 +81,3 @@ def cells_of(job: Job, most_bytes: int) -> Cells | None:
         ):
             return None
     return Cells(job, count, size, out_offset)
-
-
-def small_cells_of(job: Job, most_cells_in_period: int) -> Cells | None:
-    """For tables of a whole period, whose entries are ints that also name the source."""
-    line = cells_of(job, _MAX_SMALL_CELL_BYTES) if len(job.moves) <= MAX_SOURCES else None
-    if line and line.reach(most_cells_in_period) * job.itemsize * MAX_SOURCES < NARROW:
-        return line
-    return None

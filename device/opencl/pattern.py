@@ -84,7 +84,7 @@ def _launches(job: Job) -> list[Launch] | None:
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
-    """Tiles are faster for a transposed source, and for aligned cells that use all that they load."""
+    """Tiles are faster for a transposed source, and for aligned cells without steps."""
     if not on_gpu or job.size * job.itemsize < MIN_BYTES:
         return False
     axes, size = job.moves[0].axes, job.itemsize

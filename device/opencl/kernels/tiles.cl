@@ -1,6 +1,6 @@
 // Tiles for a GPU. A work-group loads a tile's pieces of the sources into local memory, picks the
-// output's pieces from them by a table, and stores its runs in whole sectors. It moves a block of up to
-// TILES that are alike all at once, since a load from the table costs as much as one of the data.
+// output's pieces from them by a table, and stores its runs in whole sectors. It moves a block of up
+// to TILES alike tiles at once, since a load from the table costs as much as one of the data.
 
 #define GRID_SPACE local
 #include "gaps.cl"
@@ -31,6 +31,7 @@ typedef struct __attribute__((aligned(16))) {
 } Kind;
 // Where something lies in the block's first tile, and how far on in each next.
 typedef struct __attribute__((aligned(16))) { global uchar *first; long step; } Track;
+#define IN_TILE(track, t) ((track).first + (t) * (track).step)
 // An operand's first and last offset in the tile. `odd` has the low bits in which others differ.
 typedef struct { long first, last, odd; } Reach;
 // A run of `length` bytes, of which the tile owns the sectors that start in the first `owned`.
@@ -71,7 +72,7 @@ static uint4 straightened(Unaligned piece)
 
 static int place_of(int piece, int skew)
 {
-    return piece ^ (piece >> skew & BANK_PIECES - 1);
+    return piece ^ (piece >> skew & (BANK_PIECES - 1));
 }
 
 static void load_near_an_end(local uint4 *to, Spot spot, long at)
@@ -168,11 +169,6 @@ static Track track_of(local const Track *corners, Entry entry)
     return (Track){corner.first + OFFSET(entry), corner.step};
 }
 
-static global uchar *in_tile(Track track, int tile)
-{
-    return track.first + tile * track.step;
-}
-
 // Where a block has fewer than TILES, its last is loaded again: loads under a condition are slow.
 static void load_tiles(local uint4 *pieces, global const Entry *loads, Kind kind, int obstacles,
                        local const Spot *spots, local const Track *corners)
@@ -192,15 +188,19 @@ static void load_tiles(local uint4 *pieces, global const Entry *loads, Kind kind
 #pragma unroll 1
         for (int first = 0; first <= last; first += AT_ONCE) {
             Unaligned loaded[BATCH][AT_ONCE];
-            EACH_PIECE(kind.load_count) EACH(t, AT_ONCE)
-                loaded[b][t] = unaligned_at(in_tile(track_of(corners, entries[b]), min(first + t, last)));
+            EACH_PIECE(kind.load_count) {
+                Track from = track_of(corners, entries[b]);
+                EACH(t, AT_ONCE) loaded[b][t] = unaligned_at(IN_TILE(from, min(first + t, last)));
+            }
             EACH_PIECE(kind.load_count) EACH(t, AT_ONCE)
                 TILE(first + t)[place_of(piece, kind.skew)] = straightened(loaded[b][t]);
         }
     } else {
         uint4 loaded[BATCH][TILES];
-        EACH_PIECE(kind.load_count) EACH(t, TILES)
-            loaded[b][t] = *(global const uint4 *)in_tile(track_of(corners, entries[b]), min(t, last));
+        EACH_PIECE(kind.load_count) {
+            Track from = track_of(corners, entries[b]);
+            EACH(t, TILES) loaded[b][t] = *(global const uint4 *)IN_TILE(from, min(t, last));
+        }
         EACH_PIECE(kind.load_count) EACH(t, TILES) TILE(t)[place_of(piece, kind.skew)] = loaded[b][t];
     }
 }
@@ -219,7 +219,7 @@ static void move_tiles(local uint4 *pieces, global const uchar *restrict table, 
 #pragma unroll 1
     for (int r = item; r < kind.fetch_count * TILES; r += GROUP) {
         Run run = IN_TABLE(Run, kind.runs)[r / TILES];
-        global uchar *to = in_tile(track_of(corners, run.start), min(r % TILES, tiles - 1));
+        global uchar *to = IN_TILE(track_of(corners, run.start), min(r % TILES, tiles - 1));
         fetch_ends(to, (Ends){true, false});
         fetch_ends(to + run.length - 1, (Ends){false, true});
     }
@@ -240,7 +240,7 @@ static void move_tiles(local uint4 *pieces, global const uchar *restrict table, 
         EACH_PIECE(count) {
             Track to = track_of(corners, stores[b]);
             EACH(t, TILES) if (t < tiles)
-                *(global uint4 *)in_tile(to, t) = held[b][t];
+                *(global uint4 *)IN_TILE(to, t) = held[b][t];
         }
 
     // In place, so every piece is picked before any is staged. PoCL 3.1 miscompiles these barriers
@@ -253,13 +253,14 @@ static void move_tiles(local uint4 *pieces, global const uchar *restrict table, 
         EACH_PIECE(count) {
             Track to = track_of(corners, stores[b]);
             EACH(t, TILES) if (t < tiles)
-                store_unaligned(in_tile(to, t), TILE(t) + piece, EXTRA(stores[b]));
+                store_unaligned(IN_TILE(to, t), TILE(t) + piece, EXTRA(stores[b]));
         }
 #pragma unroll 2
         for (int r = item / ITEMS_FOR_A_RUN; r < kind.run_count * TILES; r += GROUP / ITEMS_FOR_A_RUN) {
             Run run = IN_TABLE(Run, kind.runs)[r / TILES];
-            if (r % TILES < tiles)
-                store_ends(in_tile(track_of(corners, run.start), r % TILES), BYTES(r % TILES) + run.staged, run);
+            int t = r % TILES;
+            if (t < tiles)
+                store_ends(IN_TILE(track_of(corners, run.start), t), BYTES(t) + run.staged, run);
         }
     }
 }
