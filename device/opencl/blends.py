@@ -56,14 +56,10 @@ def _terms(line: Cells, cells: int) -> Array:
 
 
 def _launches(job: Job) -> list[Launch] | None:
-    line, size = cells_of(job, _MAX_CELL_BYTES), job.itemsize
+    line = cells_of(job, _MAX_CELL_BYTES) if len(job.moves) <= MAX_SOURCES else None
+    size = job.itemsize
     least_pitch = min(abs(move.axes[0].stride) for move in job.moves) * size
-    if (
-        not line
-        or len(job.moves) > MAX_SOURCES
-        or not least_pitch
-        or line.reach(_PIECE) * size >= NARROW
-    ):
+    if not (line and least_pitch and line.reach(_PIECE) * size < NARROW):
         return None
     # A load reaches up to a piece beyond the bytes it takes. Cells at both ends of the line are
     # left out, so that it stays inside the source.
@@ -81,11 +77,8 @@ def _launches(job: Job) -> list[Launch] | None:
     plan = longs(periods, batch, pieces, len(terms), out_offset, value, len(job.moves), *lines)
     program, items = Program.of("blends", 1), ceil_div(periods, batch)
     launch = Launch(program, items, rows.GROUP, all_sources(job.moves), (terms,), plan)
-    return [
-        launch,
-        *line.leftovers(0, margin),
-        *line.leftovers(margin + periods * cells, line.cells),
-    ]
+    stop = margin + periods * cells
+    return [launch, *line.leftovers(0, margin), *line.leftovers(stop, line.cells)]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:

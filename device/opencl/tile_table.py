@@ -130,15 +130,7 @@ def _launch(kernel: TileKernel, tiling: Tiling) -> Launch | None:
     at = table.add(np.frombuffer(grid.content.ljust(pieces * PIECE, b"\0"), np.uint8))
     plan = longs(as_long(repeated(tiling.constant, tiling.itemsize)), at, pieces, *records)
     first, *others = (operand.tensor for operand in tiling.operands)
-    unused = [None] * (MAX_TENSORS - len(tiling.operands))
+    sources = *others, *[None] * (MAX_TENSORS - len(tiling.operands))
+    program, group = kernel.program, kernel.group
     tables = (np.frombuffer(table.content, np.uint8),)
-    return Launch(
-        kernel.program,
-        items,
-        kernel.group,
-        (*others, *unused),
-        tables,
-        plan,
-        first,
-        kernel.local_bytes,
-    )
+    return Launch(program, items, group, sources, tables, plan, first, kernel.local_bytes)

@@ -49,18 +49,18 @@ static void load_run(local uchar *to, Spot spot, long at, int length)
     _Pragma("unroll 1") for (int x = 0; x < kind.load_count; x += side) {                \
         int left = min(x, kind.load_count - side);                                       \
         global const uchar *columns[side];                                               \
-        UNROLL(i, side) columns[i] = AT(corners, IN_TABLE(Entry, kind.loads)[left + i]);   \
+        UNROLL(i, side) columns[i] = AT(corners, IN_TABLE(Entry, kind.loads)[left + i]); \
         global const long *band = IN_TABLE(long, kind.bands);                            \
         _Pragma("unroll 1") for (int b = 0; b < kind.band_count; b++, band += side + 1) { \
             Vector square[side], mixed[side];                                            \
             FETCH_AHEAD                                                                  \
             UNROLL(i, side) square[i] = as_##Vector(((global const Piece *)(columns[i] + *band))->bits); \
-            UNROLL(round, rounds) {                                                        \
-                UNROLL(i, side / 2) {                                                      \
+            UNROLL(round, rounds) {                                                      \
+                UNROLL(i, side / 2) {                                                    \
                     mixed[2 * i] = ZIP##side(Vector, square[i].lo, square[side / 2 + i].lo); \
                     (mixed + 2 * i)[1] = ZIP##side(Vector, square[i].hi, square[side / 2 + i].hi); \
                 }                                                                        \
-                UNROLL(i, side) square[i] = mixed[i];                                      \
+                UNROLL(i, side) square[i] = mixed[i];                                    \
             }                                                                            \
             local uchar *to = buffer + left * (PIECE / side);                            \
             UNROLL(i, side) ((local Piece *)(to + band[i + 1]))->bits = as_uchar16(square[i]); \
