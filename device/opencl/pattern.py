@@ -22,12 +22,10 @@ from padcheck.device.opencl.tile_rules import LONG_ROW_BYTES, MIN_BYTES
 from padcheck.device.opencl.tiling import PIECE
 from padcheck.reference.dtypes import Array
 
-_GROUP = 128
-# By element size: the bytes of a work-item's word, the periods that it writes it in, and those of
-# them that it loads at once.
+_GROUP, _BATCH = 128, 4
+# By element size: the bytes of a work-item's word, and the periods that it writes it in.
 _WORD_BYTES = {1: 8, 2: 8, 4: 16, 8: 16}
-_IN_BLOCK = {1: 16, 2: 8, 4: 8, 8: 8}
-_BATCH = {1: 4, 2: 8, 4: 8, 8: 8}
+_IN_BLOCK = {1: 16, 2: 8, 4: 4, 8: 4}
 # The table has an int for each.
 _MAX_CELL_ELEMENTS = 1 << 20
 # With this many, the table is at most an eighth of the output.
@@ -72,15 +70,15 @@ def _launches(job: Job) -> list[Launch] | None:
         SECTOR // math.gcd(line.size * size, SECTOR), _PART // math.gcd(stride * size, _PART)
     )
     words, periods = cells * line.size * size // word, ceil_div(line.cells, cells)
-    last = divmod(job.size - (periods - 1) * cells * line.size, word // size)
+    last_words = job.size * size // word - (periods - 1) * words
     items = ceil_div(periods, in_block) * words
     source_end = max(move.read.reach[1] for move in job.moves)
-    fields = [items, *divider(words), *divider(line.size), periods, *last, in_block]
+    fields = [items, job.size, *divider(words), *divider(line.size), periods, last_words, in_block]
     fields += line.out_offset, first.offset, stride, cells * stride, source_end
     plan = longs(*fields, as_long(first.constant))
-    program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH[size])
+    program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH)
     sources, tables = (first.source,), (_table(line),)
-    return [Launch(program, items, _GROUP, sources, tables, plan, first.destination)]
+    return [Launch(program, items + word, _GROUP, sources, tables, plan, first.destination)]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:
@@ -95,7 +93,9 @@ def _suits(job: Job, on_gpu: bool) -> bool:
     pitch, out_pitch = axes[0].stride * size, axes[0].out_stride * size
     if axes[0].extent * math.gcd(out_pitch, SECTOR) < _MIN_PERIODS * SECTOR:
         return False
-    is_unaligned = math.gcd(pitch, out_pitch, PIECE) < PIECE and out_pitch > _SMALL_CELL_BYTES
+    # An unaligned output alone slows tiles down enough only where they pick bytes.
+    is_unaligned = pitch % PIECE > 0 or (size == 1 and out_pitch % PIECE > 0)
+    is_unaligned &= out_pitch > _SMALL_CELL_BYTES
     return abs(axes[-1].stride) > 1 or (is_unaligned and row_bytes(job) < LONG_ROW_BYTES)
 
 

@@ -5,12 +5,11 @@
 #define PART 4
 #define LANES (PARTS * PART / SIZE)
 
-// The last period has only `last_words`, and then `last_lanes` of one more. In the source, cells are
-// `stride` apart and periods `pitch`.
+// The last period has only `last_words`. In the source, cells are `stride` apart and periods `pitch`.
 typedef struct {
-    long count;
+    long count, size;
     Divider words, cell;
-    long periods, last_words, last_lanes, in_block, out_offset, offset, stride, pitch, source_end, value;
+    long periods, last_words, in_block, out_offset, offset, stride, pitch, source_end, value;
 } Plan;
 
 typedef VECTOR(uint, PARTS) Whole;
@@ -38,8 +37,16 @@ kernel void pattern(global ELEMENT *restrict out, global const ELEMENT *restrict
                     global const int *restrict table, Plan plan)
 {
     uint index = get_global_id(0);
-    if (index >= (uint)plan.count)
+    if (index >= (uint)plan.count) {
+        // The elements after the last whole word.
+        uint element = (uint)plan.size - 1 - (index - (uint)plan.count);
+        if (index - (uint)plan.count < (uint)plan.size % LANES) {
+            int entry = table[remainder_of(element, plan.cell)];
+            long cell = plan.offset + divide(element, plan.cell) * plan.stride;
+            out[plan.out_offset + element] = entry == NOWHERE ? (ELEMENT)plan.value : source[cell + entry];
+        }
         return;
+    }
     int words = plan.words.by, pitch = plan.pitch;
     int number = remainder_of(index, plan.words), first = divide(index, plan.words) * (int)plan.in_block;
     int left = min((int)plan.periods - (number >= (int)plan.last_words) - first, (int)plan.in_block);
@@ -85,13 +92,5 @@ kernel void pattern(global ELEMENT *restrict out, global const ELEMENT *restrict
         } else {
             EACH_PERIOD EACH(lane, LANES) to[b * words * LANES + lane] = loaded[b].lanes[lane];
         }
-    }
-
-    // The word that the output ends in.
-    if (number == (int)plan.last_words && first + (int)plan.in_block >= (int)plan.periods) {
-        from = source + plan.offset + (plan.periods - 1) * pitch;
-        to = out + plan.out_offset + ((plan.periods - 1) * words + number) * LANES;
-        EACH(lane, LANES) if (lane < (int)plan.last_lanes)
-            to[lane] = (from[at[lane]] & mask.lanes[lane]) | fill.lanes[lane];
     }
 }
