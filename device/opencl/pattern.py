@@ -73,12 +73,15 @@ def _launches(job: Job) -> list[Launch] | None:
     last_words = job.size * size // word - (periods - 1) * words
     items = ceil_div(periods, in_block) * words
     source_end = max(move.read.reach[1] for move in job.moves)
-    fields = [items, job.size, *divider(words), *divider(line.size), periods, last_words, in_block]
+    fields = [items, *divider(words), *divider(line.size), periods, last_words, in_block]
     fields += line.out_offset, first.offset, stride, cells * stride, source_end
     plan = longs(*fields, as_long(first.constant))
     program = Program.of("pattern", size, PARTS=word // _PART, BATCH=_BATCH)
     sources, tables = (first.source,), (_table(line),)
-    return [Launch(program, items + word, _GROUP, sources, tables, plan, first.destination)]
+    launch = Launch(program, items, _GROUP, sources, tables, plan, first.destination)
+    # The output may end in a part of a word. Code for that in the kernel would slow all words down.
+    whole_cells = (job.size - job.size % (word // size)) // line.size
+    return [launch, *line.leftovers(whole_cells, line.cells)]
 
 
 def _suits(job: Job, on_gpu: bool) -> bool:

@@ -7,7 +7,7 @@
 
 // The last period has only `last_words`. In the source, cells are `stride` apart and periods `pitch`.
 typedef struct {
-    long count, size;
+    long count;
     Divider words, cell;
     long periods, last_words, in_block, out_offset, offset, stride, pitch, source_end, value;
 } Plan;
@@ -37,16 +37,8 @@ kernel void pattern(global ELEMENT *restrict out, global const ELEMENT *restrict
                     global const int *restrict table, Plan plan)
 {
     uint index = get_global_id(0);
-    if (index >= (uint)plan.count) {
-        // The elements after the last whole word.
-        uint element = (uint)plan.size - 1 - (index - (uint)plan.count);
-        if (index - (uint)plan.count < (uint)plan.size % LANES) {
-            int entry = table[remainder_of(element, plan.cell)];
-            long cell = plan.offset + divide(element, plan.cell) * plan.stride;
-            out[plan.out_offset + element] = entry == NOWHERE ? (ELEMENT)plan.value : source[cell + entry];
-        }
+    if (index >= (uint)plan.count)
         return;
-    }
     int words = plan.words.by, pitch = plan.pitch;
     int number = remainder_of(index, plan.words), first = divide(index, plan.words) * (int)plan.in_block;
     int left = min((int)plan.periods - (number >= (int)plan.last_words) - first, (int)plan.in_block);
