@@ -18,9 +18,10 @@
 
 // A work-item has registers for the unaligned loads of so many tiles.
 #define AT_ONCE (4 / BATCH)
-// Each of the GROUP work-items moves up to BATCH pieces of each tile.
-#define EACH_PIECE(count)                                                              \
-    UNROLLED for (int b = 0, piece = get_local_id(0); b < BATCH; b++, piece += GROUP) \
+// Each of the GROUP work-items moves up to BATCH pieces of each tile. Unless this is unrolled on a
+// CPU too, PoCL 3.1 takes ten times as long to compile.
+#define EACH_PIECE(count) \
+    _Pragma("unroll") for (int b = 0, piece = get_local_id(0); b < BATCH; b++, piece += GROUP) \
         if (piece < (count))
 
 // Elements are picked `width` bytes at a time. So that a warp's picks lie in different banks, every
