@@ -179,7 +179,7 @@ class CompileContext:
         queue = queue_of(tensors)
         assert queue is not None
         with self._lock.current:
-            wait_for, earlier = events_before(queue, tensors)
+            wait_for, earlier, is_shared = events_before(queue, tensors)
             # In a chain, so that the work grows with launches plus events, not with their product.
             for ready in launches:
                 kernel, items, group, used, constants = ready
@@ -190,7 +190,9 @@ class CompileContext:
                 for at, number in used:  # an empty tensor has no buffer, and is never touched
                     kernel.set_arg(at, memories[number])
                 wait_for = [cl.enqueue_nd_range_kernel(queue, kernel, items, group, None, wait_for)]
-            replace_events(queue, earlier, wait_for[0])
+            replace_events(earlier, wait_for[0])
+            if is_shared:
+                queue.flush()
         return wait_for[0]
 
 

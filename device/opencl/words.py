@@ -24,6 +24,9 @@ _ALIGNED, _SHIFTED = (16 << 10, 16), (32 << 10, 8)
 _ROW_END_BYTES, _COLUMN_END_BYTES = 48, 16
 # The output's runs should be this many times as long as the source's.
 _HEIGHT_FOR_WIDTH = 4
+# Neighbours in the output gain more from being close in time than those in the source. So tiles
+# run down first, unless there are this many times as many that way.
+_MAX_DOWN_FOR_ACROSS = 4
 _MIN_TILE_BYTES = 6500
 
 
@@ -54,7 +57,7 @@ def _matrices(job: Job) -> _Matrices | None:
     rows: list[Axis] = []
     others = list(reversed(move.axes))
 
-    def grows(run: list[Axis], stride: Callable[[Axis], int], _: int) -> bool:
+    def grows(run: list[Axis], stride: Callable[[Axis], int]) -> bool:
         following = next((axis for axis in others if stride(axis) == _count(run)), None)
         if following is None or len(run) == _MAX_AXES:
             return False
@@ -62,9 +65,12 @@ def _matrices(job: Job) -> _Matrices | None:
         others.remove(following)
         return True
 
-    sides = [(columns, lambda x: x.stride, _HEIGHT_FOR_WIDTH), (rows, lambda x: x.out_stride, 1)]
+    sides = [(columns, lambda axis: axis.stride), (rows, lambda axis: axis.out_stride)]
     # The shorter of the two runs takes its next axis, unless the other has it.
-    while any(grows(*side) for side in sorted(sides, key=lambda side: _count(side[0]) * side[2])):
+    while any(
+        grows(*side)
+        for side in (sides if _count(columns) * _HEIGHT_FOR_WIDTH <= _count(rows) else sides[::-1])
+    ):
         pass
     reach = sum(axis.extent * max(axis.stride, axis.out_stride) for axis in columns + rows)
     return _Matrices(columns, rows, others) if columns and rows and reach < _MAX_REACH else None
@@ -108,8 +114,7 @@ def _launches(job: Job) -> list[Launch] | None:
     tile = _tile(width, height, overlap, size, room, batch)
 
     across, down = ceil_div(width, tile.width), ceil_div(height + overlap, tile.height)
-    # Neighbours in the output gain more from being close in time than those in the source.
-    runs_down = down < _HEIGHT_FOR_WIDTH * across
+    runs_down = down < _MAX_DOWN_FOR_ACROSS * across
     fields = [move.offset, move.out_offset, move.read.reach[1], width, height, joins]
     fields += overlap > 0 or height % tile.height > 0, tile.width, tile.height, overlap
     fields += tile.loaded_rows, tile.loaded_rows // lanes | 1, runs_down
