@@ -10,8 +10,8 @@ import pyopencl.array as cl_array
 from padcheck.device.tensor import Tensor
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
 
-_PARENT, _HOST = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_flags.USE_HOST_PTR
-_BUFFERS = cl.MemoryObjectHolder
+_PARENT, _FLAGS = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.FLAGS
+_HOST, _BUFFERS = cl.mem_flags.USE_HOST_PTR, cl.MemoryObjectHolder
 
 
 def new_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:
@@ -59,10 +59,12 @@ def places_of(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:
 
 def separate_buffers(arrays: Sequence[Any], first_output: int) -> list[cl.Buffer] | None:
     """The arrays' buffers, if each is all of a device's allocation and no output shares its own."""
-    buffers, handles = list[Any](), set()
+    buffers: list[Any] = []
+    handles = set()
     for array in arrays:
-        buffer = array.base_data
-        if not isinstance(buffer, _BUFFERS) or buffer.flags & _HOST or buffer.get_info(_PARENT):
+        if not isinstance(buffer := array.base_data, _BUFFERS):
+            return None
+        if buffer.get_info(_FLAGS) & _HOST or buffer.get_info(_PARENT):
             return None
         if (handle := buffer.int_ptr) in handles and len(buffers) >= first_output:
             return None
