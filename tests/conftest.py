@@ -102,7 +102,7 @@ class Shell:
         return self.write(
             "k.py",
             f"""
-            import ctypes, functools, os, padcheck, pyopencl as cl
+            import ctypes, functools, os, time, padcheck, pyopencl as cl
             build = functools.cache(lambda c: cl.Kernel(cl.Program(c, {source!r}).build(), "k"))
             @padcheck.kernel_target("copy", dtypes=["uint8"], ranks=[1])
             def mine(queue, case, inputs, output):

@@ -46,6 +46,15 @@ def test_whose_trouble_it_is(shell, body, status, words):
     assert (ended.status, ended.says(words)) == (status, True), ended.output
 
 
+def test_a_driver_may_finish_any_build_at_the_first_launch(shell):
+    # The second case builds again, and its launch outlasts the timeout as PoCL's can.
+    slow_launch = f"if output.size == 2 and {ONCE}: time.sleep(5)"
+    target = shell.kernel_target("out[i] = in[i];", "build.cache_clear()", slow_launch)
+    cases = [{"op": "copy", "dtype": "uint8", "inputs": [{"shape": [n]}]} for n in (1, 2)]
+    words = "--target", target, "--device", "pocl", "--timeout", 1, "--jobs", 1, "--no-simulator"
+    assert shell.kinds("replay", shell.write("c.json", cases), *words) == (0, [])
+
+
 @pytest.mark.parametrize("command", ["run", "fuzz"])
 def test_a_where_that_raises_is_bad_usage(shell, command):
     target = shell.array_target("return x", domain="where=lambda case: case.output.shape[3]")

@@ -40,9 +40,10 @@ from padcheck.validation.targets.provenance.ledger import FileRecord
 
 START_SECONDS = 120.0
 BUILD_SECONDS = 300.0
-# For a target's first call in a worker, and for any call that starts a program: it may compile.
+# For a call that may compile unseen: a target's first in a worker, one that starts a program, and
+# one that builds a kernel, which PoCL finishes at the first launch.
 COMPILE_SECONDS = 30.0
-# Some drivers finish compiling at the first launch, so a case that built gets this much more.
+# What even a brief try gets for that launch.
 _FIRST_LAUNCH_SECONDS = 2.0
 # A large case is slow to fill and compare: it gets one more timeout for each of these.
 _ELEMENTS_PER_TIMEOUT = 10_000_000
@@ -229,6 +230,7 @@ class Process:
                 self.driver_output.append(text)
             case Built(options):
                 self.builds[options] = None
+                self._allow_compiling()
             case Variant(name):
                 self._variant = name
             case Step(number):
