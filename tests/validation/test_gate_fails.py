@@ -25,7 +25,7 @@ READ = "volatile uchar sink = ((volatile global uchar *)in)"
         ("pocl", "build_error", "out[i] = nothing;"),
         ("oclgrind", "out_of_bounds", f"{COPY} uchar unused = in[i + 1];"),
         ("oclgrind", "out_of_bounds", f"{COPY} if (i == 0) out[n] = 0;"),
-        ("oclgrind", "race", f"if (i == 0) out[1] = 9; {COPY}"),
+        ("oclgrind", "race", f"if (i == 0) {{ uchar unused = out[1]; }} {COPY}"),
     ],
 )
 def test_each_kind(shell, device, kind, body):

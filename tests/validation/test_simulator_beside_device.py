@@ -8,7 +8,8 @@ import padcheck
 
 COPY = "out[i] = in[i];"
 # PoCL runs work-items in order, and aligns its buffers, so it shows neither of these.
-RACE = f"if (i == 0 && n > 1) out[1] = 9; {COPY}"
+# A race of two writes would now and then be a wrong value too.
+RACE = f"if (i == 0 && n > 1) {{ uchar unused = out[1]; }} {COPY}"
 OVERREAD = f"{COPY} uchar unused = in[i + 1];"
 POCL = "--device", "pocl"
 
