@@ -10,8 +10,8 @@ import pyopencl.array as cl_array
 from padcheck.device.tensor import Tensor
 from padcheck.reference.tensor_info import STRIDES, TensorInfo
 
-_PARENT, _FLAGS = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.FLAGS
-_HOST, _BUFFERS = cl.mem_flags.USE_HOST_PTR, cl.MemoryObjectHolder
+_PARENT, _HOST = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_flags.USE_HOST_PTR
+_BUFFERS = cl.MemoryObjectHolder
 
 
 def new_buffer(queue: cl.CommandQueue, size: int) -> cl.Buffer | None:
@@ -62,9 +62,8 @@ def separate_buffers(arrays: Sequence[Any], first_output: int) -> list[cl.Buffer
     buffers: list[Any] = []
     handles = set()
     for array in arrays:
-        if not isinstance(buffer := array.base_data, _BUFFERS):
-            return None
-        if buffer.get_info(_FLAGS) & _HOST or buffer.get_info(_PARENT):
+        buffer = array.base_data
+        if not isinstance(buffer, _BUFFERS) or buffer.flags & _HOST or buffer.get_info(_PARENT):
             return None
         if (handle := buffer.int_ptr) in handles and len(buffers) >= first_output:
             return None

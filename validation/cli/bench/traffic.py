@@ -16,15 +16,15 @@ class _Marks:
     """Which elements of an operand's allocation are touched."""
 
     def __init__(self, operand: Placed) -> None:
-        self._queues = _SECTOR // operand.info.dtype.itemsize
+        self._per_sector = _SECTOR // operand.info.dtype.itemsize
         self._size = operand.info.allocation
-        self._all_sectors = -(-self._size // self._queues)
+        self._all_sectors = -(-self._size // self._per_sector)
         self._flags: Array | None = None
         self._is_whole = False
 
     def view(self, layout: Layout) -> Array:
         if self._flags is None:
-            self._flags = np.zeros(self._all_sectors * self._queues, bool)
+            self._flags = np.zeros(self._all_sectors * self._per_sector, bool)
         return layout.view(self._flags)
 
     def mark(self, layout: Layout) -> None:
@@ -42,7 +42,7 @@ class _Marks:
             return self._all_sectors
         if self._flags is None:
             return 0
-        words = self._flags.view(f"u{min(self._queues, 8)}")
+        words = self._flags.view(f"u{min(self._per_sector, 8)}")
         while len(words) > self._all_sectors:
             words = words[::2] | words[1::2]
         return int(np.count_nonzero(words))

@@ -134,22 +134,22 @@ class Channels(Argument):
     FORM: ClassVar[Any] = int
 
     def measures(self, value: int, call: Call) -> Measures:
-        return {"channels": value, "spare lanes": Count(self._queues(call) - value)}
+        return {"channels": value, "spare lanes": Count(self._lanes(call) - value)}
 
     def draw(self, sampler: Sampler, fixed: PartialCase, call: Call) -> int:
         spare = sampler.integer(0, max(call.shape[-1] - 1, 0)) if sampler.below(3) else 0
-        return self._queues(call) - (min(spare, 1) if fixed.is_huge else spare)
+        return self._lanes(call) - (min(spare, 1) if fixed.is_huge else spare)
 
     def fitted(self, value: int, call: Call, options: Sequence[str]) -> int:
-        return max(min(value, self._queues(call)), self._queues(call) - call.shape[-1] + 1, 0)
+        return max(min(value, self._lanes(call)), self._lanes(call) - call.shape[-1] + 1, 0)
 
-    def _queues(self, call: Call) -> int:
+    def _lanes(self, call: Call) -> int:
         blocks: int = call.shape[:-1][call.arguments["axis"]]
         return blocks * call.shape[-1]
 
     def broken(self, value: int, call: Call) -> Iterator[tuple[str, Any]]:
-        yield "channels_fit", self._queues(call) + 1
-        yield "channels_fit", self._queues(call) - call.shape[-1]
+        yield "channels_fit", self._lanes(call) + 1
+        yield "channels_fit", self._lanes(call) - call.shape[-1]
 
 
 def every_remainder(sampler: Sampler) -> Iterator[PartialCase]:
