@@ -102,6 +102,13 @@ def stop(case, xs, outs):
     assert (len(written["workloads"]), written["planned"]) == (1, 2)
 
 
+def test_a_ring_that_is_left_undefined_has_no_roof(shell):
+    ring = {"op": "fill_border", "inputs": [{"shape": [9, 9]}], "border": 1, "mode": "undefined"}
+    words = shell.write("w.json", CASE | ring), "--device", "host", "--no-peers", "--json", "b.json"
+    assert shell("bench", *words).status == 0
+    assert shell.read("b.json")["workloads"][0]["roof"] is None
+
+
 def test_a_wrong_target_gets_no_time(shell):
     words = (
         "bench",

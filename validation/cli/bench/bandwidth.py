@@ -128,7 +128,7 @@ class Bench:
     def measure(
         self, ready: Ready, targets: Sequence[Target], peers: Mapping[str, Peer]
     ) -> Measurement:
-        workload, memory, moved, is_ring = ready
+        workload, memory, moved, has_roof = ready
         own = own_target(workload.case.op)
         if self.runtime.queue and workload.case.op in INDEXED:  # no peer on a GPU waits either
             own = dataclasses.replace(own, keywords={"check_indices": False})
@@ -136,7 +136,7 @@ class Bench:
         subjects |= {target.name: self._target_entered(memory, target) for target in targets}
         others = _peers_entered(memory, peers)
 
-        copies, copied = ([], 0) if is_ring else roof_copies(self.runtime.queue, moved)
+        copies, copied = roof_copies(self.runtime.queue, moved) if has_roof else ([], 0)
         entries = [*subjects.values(), *others.values()]
         timed = [(each, timing) for each, timing in entries if each and not timing.note]
         medians = median_seconds([*(each for each, _ in timed), *copies])

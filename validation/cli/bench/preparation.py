@@ -26,7 +26,7 @@ class Ready(NamedTuple):
     workload: Workload
     memory: ExpectedMemory
     moved_bytes: int
-    is_ring: bool
+    has_roof: bool
 
 
 def _ready(workload: Workload) -> Ready:
@@ -36,7 +36,7 @@ def _ready(workload: Workload) -> Ready:
     job = operator._jobs(operator.window)
     moved, memory = moved_bytes(resolved, job), ExpectedMemory(evaluate(resolved), Tolerance())
     memory.pieces([Margins(0, 0)] * len(resolved.blocks), inverted=False)  # the memory keeps them
-    return Ready(workload, memory, moved, job.ring is not None)
+    return Ready(workload, memory, moved, moved > 0 and job.ring is None)
 
 
 def _tensor_bytes(workload: Workload) -> int:
