@@ -1,6 +1,7 @@
 """Tiles on a GPU: through local memory, in aligned 16-byte pieces on both sides."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,21 @@ from padcheck.device.opencl.tile_table import Table, TileKernel, entries, tile_l
 from padcheck.device.opencl.tiling import CONSTANT, PIECE, Kind, Places, Tiling
 from padcheck.reference.dtypes import Array
 
-# GROUP, BATCH and TILES of kernels/tiles.cl. Small tiles have small tables, but a transpose needs
-# a large tile for long runs.
-_SMALL, _LARGE = (128, 1, 8), (256, 3, 2)
+
+class _Size(NamedTuple):
+    """GROUP, BATCH and TILES of kernels/tiles.cl."""
+
+    items: int
+    batch: int
+    tiles: int
+
+    @property
+    def room(self) -> int:
+        return self.items * self.batch * PIECE
+
+
+# Small tiles have small tables, but a transpose needs a large tile for long runs.
+_SMALL, _LARGE = _Size(128, 1, 8), _Size(256, 3, 2)
 _LONG_RUN_BYTES = 128
 # The ends of longer runs between gaps are too few to be worth a fetch.
 _MAX_FETCHED_RUN_BYTES = 1024
@@ -108,15 +121,15 @@ def _fields(
 
 
 def _kernel_for(group: Group, itemsize: int) -> TileKernel:
-    elements = _SMALL[0] * _SMALL[1] * PIECE // itemsize
+    elements = _SMALL.room // itemsize
     run = shortest_run(group, tile_shape(group, elements, itemsize))
     is_long = run * itemsize >= _LONG_RUN_BYTES and 2 * group.uncut_size <= elements
-    items, batch, tiles = _SMALL if is_long else _LARGE
-    room = items * batch * PIECE
-    program = Program.of("tiles", 1, GROUP=items, BATCH=batch, TILES=tiles)
+    size = _SMALL if is_long else _LARGE
+    program = Program.of("tiles", 1, GROUP=size.items, BATCH=size.batch, TILES=size.tiles)
     is_short = written_run(group.moves[0]) * itemsize < _MAX_FETCHED_RUN_BYTES
-    fields = partial(_fields, room, is_short and leave_gaps(group.moves))
-    return TileKernel(program, items, room, room * tiles + _RECORD_BYTES, SECTOR, fields, tiles)
+    fields = partial(_fields, size.room, is_short and leave_gaps(group.moves))
+    local_bytes = size.room * size.tiles + _RECORD_BYTES
+    return TileKernel(program, size.items, size.room, local_bytes, SECTOR, fields, size.tiles)
 
 
 TILES = Variant(

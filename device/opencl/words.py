@@ -67,11 +67,10 @@ def _matrices(job: Job) -> _Matrices | None:
 
     sides = [(columns, lambda axis: axis.stride), (rows, lambda axis: axis.out_stride)]
     # The shorter of the two runs takes its next axis, unless the other has it.
-    while any(
-        grows(*side)
-        for side in (sides if _count(columns) * _HEIGHT_FOR_WIDTH <= _count(rows) else sides[::-1])
-    ):
-        pass
+    has_grown = True
+    while has_grown:
+        is_narrow = _count(columns) * _HEIGHT_FOR_WIDTH <= _count(rows)
+        has_grown = any(grows(*side) for side in (sides if is_narrow else sides[::-1]))
     reach = sum(axis.extent * max(axis.stride, axis.out_stride) for axis in columns + rows)
     return _Matrices(columns, rows, others) if columns and rows and reach < _MAX_REACH else None
 
